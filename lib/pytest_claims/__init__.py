@@ -1,0 +1,1 @@
+"""Interpretability claims as pre-registered pytest tests that can lose."""

@@ -1,0 +1,1 @@
+"""Plans, their fingerprints and the lock. Standard library only."""
