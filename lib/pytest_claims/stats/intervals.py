@@ -1,0 +1,80 @@
+"""Intervals for a mean of cluster values, which lie along the last axis.
+
+`growth` asks what the interval would be with that many times the clusters, all else equal.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+from pytest_claims.stats.inputs import Floats
+
+MIN_CLUSTERS = 12  # for a measure with no range: fewer show too little of its shape
+Ends = tuple[Any, Any]  # floats, or arrays over the leading axes
+
+
+class Undecidable(Exception):
+    """No interval can be trusted. The message is the reason for an inconclusive verdict."""
+
+
+def padded_beta(values: Floats, limits: Ends, alpha: float, growth: float = 1) -> Ends:
+    """For values with a range. On 0/1 values this is the exact binomial interval."""
+    low, high = limits
+    return -_beta_top(-values, -low, alpha, growth), _beta_top(values, high, alpha, growth)
+
+
+def _beta_top(values: Floats, top: Any, alpha: float, growth: float) -> Any:
+    """Add one cluster at the top, and match a beta on [smallest value, top] to the moments."""
+    count = values.shape[-1] * growth
+    bottom = np.minimum(values.min(-1), top)
+    span = top - bottom
+    unit = np.clip((values - bottom[..., None]) / np.where(span > 0, span, 1)[..., None], 0, 1)
+    mean = (growth * unit.sum(-1) + 1) / (count + 1)
+    variance = (growth * (unit * unit).sum(-1) + 1) / (count + 1) - mean**2
+    size = mean * (1 - mean) * (count + 2) / variance - 1
+    return bottom + span * betaincinv(mean * size, (1 - mean) * size, 1 - alpha / 2)
+
+
+def skewed_t(groups: Sequence[Floats], alpha: float, growth: float = 1) -> Ends:
+    """For the sum of independent groups' means: the union of Welch's t and Hall's corrected t."""
+    centre = variance = third = noise = np.float64(0)
+    for values in groups:
+        count = values.shape[-1] * growth
+        mean = values.mean(-1)
+        deviations = values - mean[..., None]
+        squares = deviations * deviations
+        part = squares.mean(-1) / (count - 1)
+        centre = centre + mean
+        variance = variance + part
+        third = third + (squares * deviations).mean(-1) / count**2
+        noise = noise + part**2 / (count - 1)
+    error = np.sqrt(variance)
+    with np.errstate(invalid="ignore"):  # constant values give 0/0, and an interval of no width
+        quantile = stdtrit(np.nan_to_num(variance**2 / noise, nan=1), 1 - alpha / 2)
+        skew = np.nan_to_num(third / error**3)
+    return centre - error * _reach(quantile, -skew), centre + error * _reach(quantile, skew)
+
+
+def _reach(quantile: Any, skew: Any) -> Any:
+    """Standard errors from the estimate to the upper end, given the estimate's skewness."""
+    shifted = quantile + skew / 6
+    root = np.cbrt(1 - skew * shifted)
+    return np.maximum(quantile, 3 * shifted / (root**2 + root + 1))
+
+
+def require_clusters(count: float) -> None:
+    if round(count) < MIN_CLUSTERS:
+        raise Undecidable(
+            f"a measure with no range needs {MIN_CLUSTERS} clusters, and this has {round(count)}"
+        )
+
+
+def require_variation(groups: Sequence[Floats], size: float) -> None:
+    """Differences that are only rounding error, at values of this size, are no variation."""
+    if all(np.ptp(values) <= 1e-12 * size for values in groups):
+        raise Undecidable(
+            "the clusters do not vary, so nothing bounds those not drawn: "
+            "give the measure's range, or use Exact if it is a constant"
+        )
