@@ -1,0 +1,141 @@
+"""One cell of the grid: a result with its untrained twin, in words."""
+
+from dataclasses import dataclass
+
+from pytest_claims.plans.bounds import Bound, bound_from_json
+from pytest_claims.report.text import count, number
+from pytest_claims.results import ClaimInfo, Result, Verdict
+
+ERROR = "error"
+NOT_RUN = "not run"
+DRAFT = "draft"
+ALSO_UNTRAINED = "also untrained"
+
+_TWIN_WORDS = {
+    Verdict.VACUOUS: ALSO_UNTRAINED,
+    Verdict.SURVIVED: ALSO_UNTRAINED,
+    Verdict.INCONCLUSIVE: "twin undecided",
+}
+
+
+def status(result: Result) -> str:
+    """The verdict, or why there is none."""
+    if result.verdict is not None:
+        return str(result.verdict)
+    return ERROR if result.error else NOT_RUN
+
+
+def limits(result: Result) -> list[float]:
+    """The finite ends of the result's bound."""
+    return [value for name, value in (result.expect or {}).items() if name != "kind"]
+
+
+def estimate_words(result: Result) -> str:
+    """Such as `1.32 [1.2, 1.44]`, or `4.1, p = 0.001`; empty if nothing was estimated."""
+    if result.estimate is None:
+        return ""
+    words = number(result.estimate, limits(result))
+    if result.p_value is not None and not limits(result):
+        return f"{words}, p = {number(result.p_value, [result.alpha or 0])}"
+    return f"{words} {interval_words(result)}".rstrip()
+
+
+def interval_words(result: Result) -> str:
+    if result.interval is None or result.interval[0] == result.interval[1] == result.estimate:
+        return ""
+    low, high = (None if end is None else number(end, limits(result)) for end in result.interval)
+    return f"[{low or '-∞'}, {high or '∞'}]"
+
+
+@dataclass(frozen=True)
+class Cell:
+    info: ClaimInfo
+    result: Result
+    twin: Result | None
+    model: str  # the short name
+
+    @property
+    def status(self) -> str:
+        return status(self.result)
+
+    @property
+    def tally(self) -> str:
+        """What the cell is counted as. A draft's verdict is never counted."""
+        return DRAFT if self.result.draft and self.result.verdict else self.status
+
+    @property
+    def twin_words(self) -> str:
+        """What the twin adds. Only a survival needs that, unless the twin surprised or broke."""
+        if self.twin is None or self.result.verdict is None:
+            return ""
+        words = _TWIN_WORDS.get(self.twin.verdict) if self.twin.verdict else None
+        if self.status == Verdict.SURVIVED or self.twin.error:
+            return words or f"twin {status(self.twin)}"
+        return "holds untrained" if words == ALSO_UNTRAINED else ""
+
+    @property
+    def verdict_words(self) -> str:
+        return f"draft: {self.status}" if self.tally == DRAFT else self.status
+
+    @property
+    def words(self) -> str:
+        return ", ".join(filter(None, [self.verdict_words, self.twin_words, self.change]))
+
+    @property
+    def change(self) -> str:
+        """How the verdict or the twin's differs from the record."""
+        return ", ".join(
+            f"{name}recorded as {result.recorded}"
+            for name, result in (("", self.result), ("twin ", self.twin))
+            if result and result.verdict and result.recorded not in (None, result.verdict)
+        )
+
+    @property
+    def tags(self) -> list[str]:
+        """The filters that show this cell."""
+        tags = [self.tally]
+        if self.tally == Verdict.SURVIVED and self.twin_words == ALSO_UNTRAINED:
+            tags.append(ALSO_UNTRAINED)
+        if self.twin and self.twin.verdict is None and status(self.twin) != self.tally:
+            tags.append(status(self.twin))
+        return tags
+
+    @property
+    def bound(self) -> Bound | None:
+        return bound_from_json(self.result.expect) if self.result.expect else None
+
+    @property
+    def estimate(self) -> str:
+        return estimate_words(self.result)
+
+    @property
+    def size(self) -> str:
+        return "" if self.result.n is None else f"n = {self.result.n:,}"
+
+    @property
+    def sample(self) -> str:
+        if self.result.clusters in (None, self.result.n):
+            return self.size
+        clusters = count(self.result.clusters or 0, "cluster")
+        return f"{self.size} in {clusters}" if self.size else clusters
+
+    @property
+    def problem(self) -> str:
+        return self.result.error or self.result.reason
+
+    @property
+    def planning(self) -> str:
+        needed = self.result.clusters_needed
+        if needed is None or not (self.result.draft or self.status == Verdict.INCONCLUSIVE):
+            return ""
+        return f"About {count(needed, 'cluster')} would decide it, if the estimate holds."
+
+    @property
+    def agreement(self) -> str:
+        upheld = self.info.plan.get("upheld")
+        if upheld is None or self.result.draft or self.result.verdict is None:
+            return ""
+        if self.status not in (Verdict.SURVIVED, Verdict.FALSIFIED):
+            return "This neither agrees nor disagrees with the source."
+        agrees = upheld == (self.status == Verdict.SURVIVED)
+        return f"This {'agrees' if agrees else 'disagrees'} with the source."

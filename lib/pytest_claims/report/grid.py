@@ -1,0 +1,116 @@
+"""The view model that every view shares: claims by models, grouped by source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pytest_claims.report.cell import Cell
+from pytest_claims.report.text import short_names
+from pytest_claims.results import ClaimInfo, Result, Run
+
+NO_MODEL = "no model"
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    cells: dict[str, Cell]  # by the model's short name
+
+    @property
+    def bound(self) -> str:
+        return next((str(cell.bound) for cell in self.cells.values() if cell.bound), "")
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    info: ClaimInfo
+    cases: list[Case]
+
+    @property
+    def sentence(self) -> str:
+        return self.info.plan.get("sentence") or self.id
+
+    @property
+    def strict(self) -> bool:
+        return bool(self.info.plan.get("control_for"))
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for case in self.cases for cell in case.cells.values()]
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(cell.model for cell in self.cells))
+
+    @property
+    def amended(self) -> list[str]:
+        return list(dict.fromkeys(amendment["kind"] for amendment in self.info.amendments))
+
+
+@dataclass(frozen=True)
+class Grid:
+    run: Run
+    columns: list[str]  # the single models; pairs and claims with no model stand across them
+    sections: dict[str, list[Row]]  # by source
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for rows in self.sections.values() for row in rows]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows for cell in row.cells]
+
+    def fits_columns(self, row: Row) -> bool:
+        return set(row.models) <= set(self.columns)
+
+
+def build_grid(run: Run) -> Grid:
+    used = dict.fromkeys(result.model for result in run.results if result.model is not None)
+    declared = [model for model in run.run.get("models", {}) if model in used]
+    names = short_names([*declared, *used])
+    by_claim: dict[str, list[Result]] = {}
+    for result in run.results:
+        by_claim.setdefault(result.claim, []).append(result)
+    rows = {
+        claim: _row(claim, run.claims.get(claim, ClaimInfo({}, "", "", "")), by_claim[claim], names)
+        for claim in dict.fromkeys([*run.claims, *by_claim])
+        if claim in by_claim
+    }
+    columns = [name for model, name in names.items() if " + " not in model]
+    return Grid(run, columns, _sections(rows))
+
+
+def _row(claim: str, info: ClaimInfo, results: list[Result], names: dict[str, str]) -> Row:
+    found = {(result.case, result.model, result.twin): result for result in results}
+    cases = []
+    for case in dict.fromkeys(result.case for result in results):
+        cells = {}
+        for model, name in [*names.items(), (None, NO_MODEL)]:
+            own, twin = found.get((case, model, False)), found.get((case, model, True))
+            if twin and not own:
+                own = Result(claim, model, case, draft=twin.draft, expect=twin.expect)
+            if own:
+                cells[name] = Cell(info, own, twin, name)
+        cases.append(Case(case, cells))
+    return Row(claim, info, cases)
+
+
+def _sections(rows: dict[str, Row]) -> dict[str, list[Row]]:
+    controls: dict[str, list[Row]] = {}
+    for row in rows.values():
+        controls.setdefault(row.info.plan.get("control_for") or "", []).append(row)
+    waiting = dict(rows)
+
+    def family(row: Row) -> Iterator[Row]:
+        if waiting.pop(row.id, None):
+            yield row
+            for control in controls.get(row.id, []):
+                yield from family(control)
+
+    sections: dict[str, list[Row]] = {}
+    # Controls come last, so each is placed by the claim that it stands under, if that ran.
+    for row in sorted(rows.values(), key=lambda row: row.info.plan.get("control_for") in rows):
+        if members := list(family(row)):
+            sections.setdefault(row.info.plan.get("source") or "", []).extend(members)
+    return sections

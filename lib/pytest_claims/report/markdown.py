@@ -1,0 +1,102 @@
+"""`claims.md`, which is also the summary of a CI job."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from pytest_claims.report import summary
+from pytest_claims.report.cell import Cell
+from pytest_claims.report.grid import Grid, Row, build_grid
+from pytest_claims.report.text import visible
+from pytest_claims.results import Run
+
+# Markup, and what GitHub turns into links, mentions, emoji or maths. Inside a word, _ is plain.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
+
+
+def escape(text: object) -> str:
+    """`text` as one line of Markdown that renders as itself."""
+    return _MARKUP.sub(r"\\\g<0>", visible(text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def cell_text(cell: Cell | None) -> str:
+    if cell is None:
+        return "–"
+    numbers = ", ".join(filter(None, [cell.estimate, cell.size]))
+    return f"**{cell.words}** {numbers}".rstrip()
+
+
+def incomplete_warning(grid: Grid) -> list[str]:
+    return [f"> **{warning}**"] if (warning := summary.incomplete(grid)) else []
+
+
+def render_markdown(run: Run) -> str:
+    grid = build_grid(run)
+    remarks = [
+        f"**{escape(remark.text)}.**" if remark.warns else f"{escape(remark.text)}."
+        for remark in summary.trust(grid)
+    ]
+    blocks = ["# Claims", *incomplete_warning(grid), summary.headline(grid), " ".join(remarks)]
+    for source, rows in grid.sections.items():
+        if source or len(grid.sections) > 1:
+            blocks.append(f"## {escape(source or 'Other claims')}")
+        blocks += _tables(grid, rows)
+    for title, items in (("Errors", _errors(grid)), ("Amendments", _amendments(grid))):
+        if items:
+            blocks += [f"## {title}", "\n".join(items)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _tables(grid: Grid, rows: list[Row]) -> list[str]:
+    """One table for single models, and one for each other set of columns."""
+    groups: dict[tuple[str, ...], list[Row]] = {}
+    for row in rows:
+        columns = grid.columns if grid.fits_columns(row) else row.models
+        groups.setdefault(tuple(columns), []).append(row)
+    return [
+        table(
+            ["Claim", "Bound", *map(escape, columns)],
+            [line for row in members for line in _lines(row, columns)],
+        )
+        for columns, members in groups.items()
+    ]
+
+
+def _lines(row: Row, columns: Sequence[str]) -> list[list[str]]:
+    marks = [row.id, *(f"amended: {kind}" for kind in row.amended)]
+    title = f"{'▲ strict: ' * row.strict}{escape(row.sentence)} ({escape('; '.join(marks))})"
+    lines = [
+        [
+            f"↳ {escape(case.id)}" if case.id else title,
+            case.bound,
+            *(cell_text(case.cells.get(model)) for model in columns),
+        ]
+        for case in row.cases
+    ]
+    return [[title, "", *[""] * len(columns)], *lines] if row.cases[0].id else lines
+
+
+def case_name(cell: Cell) -> str:
+    case = f"[{cell.result.case}]" if cell.result.case else ""
+    return f"{cell.result.claim}{case}"
+
+
+def _errors(grid: Grid) -> list[str]:
+    return [
+        f"- In {escape(case_name(cell))}, {escape(cell.model)}{' (twin)' * result.twin}: "
+        + escape(result.error)
+        for cell in grid.cells
+        for result in (cell.result, cell.twin)
+        if result and result.error
+    ]
+
+
+def _amendments(grid: Grid) -> list[str]:
+    return [
+        f"- In {escape(row.id)}, {escape(each['kind'])}: {escape(each.get('reason', ''))}"
+        for row in grid.rows
+        for each in row.info.amendments
+    ]

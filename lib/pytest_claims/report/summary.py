@@ -1,0 +1,148 @@
+"""What a report says in sentences: the counts, the grounds for trust, a line for a paper."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from pytest_claims.report import cell as cells
+from pytest_claims.report.cell import ALSO_UNTRAINED, DRAFT, ERROR, NOT_RUN, Cell
+from pytest_claims.report.grid import Grid
+from pytest_claims.report.text import count, listing, number
+from pytest_claims.results import ClaimInfo, Verdict
+
+_JUDGED = (Verdict.SURVIVED, Verdict.FALSIFIED, Verdict.INCONCLUSIVE)
+TAGS = (Verdict.SURVIVED, ALSO_UNTRAINED, *_JUDGED[1:], Verdict.UNTESTABLE, DRAFT, ERROR, NOT_RUN)
+_COMMITS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Remark:
+    text: str
+    warns: bool = False
+
+
+def tag_counts(grid: Grid) -> dict[str, int]:
+    counts = Counter(tag for cell in grid.cells for tag in cell.tags)
+    return {str(tag): counts[tag] for tag in TAGS if counts[tag]}
+
+
+def headline(grid: Grid) -> str:
+    if not grid.rows:
+        return "No claim ran."
+    counts = Counter(cell.tally for cell in grid.cells)
+    vacuous = tag_counts(grid).get(ALSO_UNTRAINED)
+    parts = [f"{counts[Verdict.SURVIVED]} survived"]
+    if vacuous:
+        parts[0] += f" ({vacuous} also untrained)"
+    for tally, one, many in (
+        *((str(verdict), f"was {verdict}", f"were {verdict}") for verdict in TAGS[2:5]),
+        (DRAFT, "is a draft", "are drafts"),
+        (ERROR, "ended in an error", "ended in errors"),
+        (NOT_RUN, "did not run", "did not run"),
+    ):
+        if counts[tally]:
+            parts.append(f"{counts[tally]} {one if counts[tally] == 1 else many}")
+    models = f" on {count(len(grid.columns), 'model')}" if grid.columns else ""
+    scope = f"{count(len(grid.cells), 'case')} of {count(len(grid.rows), 'claim')}{models}"
+    return f"In {scope}, {listing(parts)}."
+
+
+def incomplete(grid: Grid) -> str:
+    """The warning that heads each view of a run that did not finish."""
+    if grid.run.run.get("complete", True):
+        return ""
+    return "This run is incomplete: it stopped before every selected case had run."
+
+
+def trust(grid: Grid) -> list[Remark]:
+    results = grid.run.results
+    errors = sum(cells.status(result) == ERROR for result in results)
+    not_run = sum(cell.tags.count(NOT_RUN) for cell in grid.cells)
+    changed = sum(bool(cell.change) for cell in grid.cells)
+    remarks = [
+        *_registrations(grid),
+        _amendments(grid),
+        _problems(errors, count(errors, "error"), "No errors"),
+        _problems(not_run, f"{count(not_run, 'case')} not run", "Every selected case ran"),
+    ]
+    if changed:
+        remarks.append(Remark(f"{count(changed, 'case')} changed from the record", True))
+    return remarks + _chance(grid)
+
+
+def _problems(found: int, some: str, none: str) -> Remark:
+    return Remark(some, True) if found else Remark(none)
+
+
+def commit_of(info: ClaimInfo) -> str:
+    """The registering commit, in short; empty if the registration names none."""
+    found = re.match(r"(?:commit )?([0-9a-f]{7,64})\b", info.registration)
+    return found[1][:10] if found else ""
+
+
+def _registrations(grid: Grid) -> list[Remark]:
+    registered = [row for row in grid.rows if not all(cell.result.draft for cell in row.cells)]
+    if not registered:
+        return [Remark("No claim is registered", True)]
+    commits = list(dict.fromkeys(filter(None, (commit_of(row.info) for row in registered))))
+    remarks = []
+    if len(commits) > _COMMITS_NAMED:
+        remarks.append(Remark(f"Registered in {len(commits)} commits, named in the report's rows"))
+    elif commits:
+        remarks.append(Remark(f"Registered in commit{'s' * (len(commits) > 1)} {listing(commits)}"))
+    unproven = Counter(row.info.registration for row in registered if not commit_of(row.info))
+    for why, claims in unproven.items():
+        text = f"No registering commit for {count(claims, 'claim')}"
+        remarks.append(Remark(f"{text} ({why.rstrip('.')})" if why else text, True))
+    return remarks
+
+
+def _amendments(grid: Grid) -> Remark:
+    kinds = Counter(each["kind"] for row in grid.rows for each in row.info.amendments)
+    if not kinds:
+        return Remark("No amendments")
+    parts = ", ".join(f"{times} {kind}" for kind, times in sorted(kinds.items()))
+    return Remark(f"{count(kinds.total(), 'amendment')} ({parts})", "rule changed" in kinds)
+
+
+def _chance(grid: Grid) -> list[Remark]:
+    """Each sampled verdict is wrong with probability at most its alpha, and expectations add."""
+    sampled = [
+        cell.result.alpha or 0
+        for cell in grid.cells
+        if cell.tally in _JUDGED and (cell.result.evidence or {}).get("kind") != "exact"
+    ]
+    if not sampled:
+        return []
+    verdicts = count(len(sampled), "sampled verdict")
+    return [Remark(f"By chance, expect up to {number(sum(sampled))} wrong in {verdicts}")]
+
+
+def citation(cell: Cell) -> str:
+    """A sentence for a paper, with whatever qualifies it. Drafts and errors have none."""
+    result, info = cell.result, cell.info
+    if result.draft or result.verdict is None:
+        return ""
+    sentence = str(info.plan.get("sentence", result.claim)).rstrip(".")
+    where = "".join(
+        [f" ({result.case})" * bool(result.case), f" on {result.model}" * bool(result.model)]
+    )
+    outcome = cell.status if cell.status == Verdict.SURVIVED else f"was {cell.status}"
+    facts = _facts(cell) if result.estimate is not None else [result.reason.rstrip(".")]
+    if cell.twin and cell.twin.verdict:
+        holds = cell.twin.verdict in (Verdict.VACUOUS, Verdict.SURVIVED)
+        twin = "survived" if holds else f"was {cell.twin.verdict}"
+        facts.append(f"on untrained weights it {twin}")
+    commit = commit_of(info)
+    facts.append(f"plan registered in commit {commit}" if commit else "no registering commit")
+    facts += dict.fromkeys(f"amended, {each['kind']}" for each in info.amendments)
+    return f"The claim “{sentence}”{where} {outcome} ({'; '.join(filter(None, facts))})."
+
+
+def _facts(cell: Cell) -> list[str]:
+    result = cell.result
+    estimate = f"estimate {cell.estimate}"
+    if result.alpha and cells.limits(result) and (interval := cells.interval_words(result)):
+        level = f"{100 * (1 - result.alpha):.5g}% interval"
+        estimate = f"{estimate.removesuffix(interval).rstrip()}, {level} {interval}"
+    return [estimate, f"predicted {cell.bound}" if cell.bound else "", cell.sample]

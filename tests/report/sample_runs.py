@@ -1,0 +1,75 @@
+"""Made-up runs for the report's tests."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pytest_claims import figures
+from pytest_claims.results import ClaimInfo, Result, Run, Verdict
+
+GPT2, SMOL = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"
+COMMIT = "3f2a9c1d7e" * 4
+TASKS = ["arithmetic", "sorting", "copying", "comparison", "counting", "fact recall"]
+AWKWARD = "<s>a|b</s> `c` **d** $x^{$ &amp; \\ [e](f) </script><img src=x>\n# g\x1b[31m 日本語"
+
+
+def result(claim="effect", model=GPT2, verdict=Verdict.SURVIVED, **changes):
+    measured = {
+        "expect": {"kind": "above", "low": 1.1},
+        "alpha": 0.01,
+        "estimate": 1.5,
+        "interval": (1.3, 1.7),
+        "n": 144,
+        "clusters": 72,
+        "evidence": {"kind": "ratio", "points": [1.2, 1.5, 1.8]},
+    }
+    return Result(claim, model, verdict=verdict, **(measured if verdict else {}) | changes)
+
+
+def info(sentence="The effect is real.", **plan):
+    return ClaimInfo({"sentence": sentence, **plan}, "hash", "test_a.py", "def test(): ...", COMMIT)
+
+
+def run_of(*results, claims=None, **facts):
+    infos = {each.claim: info() for each in results} | (claims or {})
+    return Run({"complete": True, "models": {GPT2: "607a30d"}} | facts, infos, list(results))
+
+
+def every_figure(seed=0, label="share"):
+    rng = np.random.default_rng(seed)
+    rising = np.linspace(0.2, 0.5, 30) ** 2 + rng.normal(0, 0.1, (72, 30))
+    depth = np.linspace(0, 1, 13)[:, None]
+    similarity = np.exp(-4 * (np.linspace(0, 1, 12)[:, None] - np.linspace(0, 1, 30)) ** 2)
+    curves = [
+        figures.mean_curve(label, rising, clusters=None),
+        figures.mean_curve("untrained twin", rising[::-1] * 0.6, clusters=None, null=True),
+    ]
+    heights = rng.uniform(0.3, 0.9, 6)
+    return [
+        figures.Curves(curves, ylabel=label, lines={"chance": 0.11}, ranges={"source": (0.2, 0.3)}),
+        figures.Bars([label, *TASKS[1:]], heights, heights - 0.1, heights + 0.1, xlabel="accuracy"),
+        figures.Bars(TASKS, heights, heights - 0.1, heights + 0.1, points=True, lines={label: 0.2}),
+        figures.HeatMap(rng.normal(size=(12, 12)) ** 3, xlabel="head", ylabel="layer", label=label),
+        figures.HeatMap(similarity, path=[(i * 12 // 30, i) for i in range(30)], label=label),
+        figures.HeatMap(rng.random((6, 6)) + np.eye(6), rows=TASKS, columns=[label, *TASKS[1:]]),
+        figures.Paths({n: depth + depth**3 * rng.normal(size=2) for n in [label, *TASKS[1:]]}),
+        figures.Histogram(rng.normal(1, 0.2, 2000), 2.1, xlabel=label),
+    ]
+
+
+def awkward_run():
+    """A run with markup and control characters wherever a user can put text."""
+    text = AWKWARD
+    plan = dict.fromkeys(["source", "found", "note", "cluster"], text)
+    amendment = {"kind": "rule changed", "reason": text, "date": "2027-01-01", "changes": [text]}
+    claim = replace(info(text, **plan), code=text, file=text, amendments=[amendment])
+    shown = result(
+        model=text,
+        case=text,
+        notes=[text],
+        rerun=text,
+        examples=[{"caption": text, "rows": [{"prompt": text, text: 1}]}],
+        figures=[figures.figure_to_json(every_figure(label=text)[0], text)],
+    )
+    broken = result("broken", verdict=None, error=text)
+    return run_of(shown, broken, claims={"effect": claim}, models={text: text}, device=text)
