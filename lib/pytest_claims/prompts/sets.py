@@ -1,0 +1,244 @@
+"""`Prompts`: an immutable list of prompts with their answers, clusters, columns and slots."""
+
+import copy
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, overload
+
+from pytest_claims.errors import ClaimsError
+from pytest_claims.prompts import draws
+from pytest_claims.prompts.rows import (
+    Record,
+    Roles,
+    Row,
+    Spans,
+    as_names,
+    column_key,
+    listing,
+    make_row,
+)
+from pytest_claims.prompts.tables import read_table
+from pytest_claims.prompts.templates import read_templates
+
+
+class Prompts:
+    """Texts, or lists of token ids. `slots` and `strata` name some of the `columns`."""
+
+    def __init__(
+        self,
+        texts: Iterable[Any],
+        answers: Iterable[Any] | None = None,
+        clusters: Iterable[Any] | None = None,
+        chat: bool = False,
+        *,
+        columns: Mapping[str, Iterable[Any]] | None = None,
+        slots: str | Sequence[str] = (),
+        strata: str | Sequence[str] = (),
+        cluster_name: str | None = None,
+    ) -> None:
+        given = {"prompt": texts, "answer": answers, "cluster": clusters}
+        records = _records({**(columns or {}), **{k: v for k, v in given.items() if v is not None}})
+        roles = _roles(records, "prompt", None, None, strata, slots)
+        self._adopt(records, roles, "Prompts", chat, cluster_name)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | Path,
+        text: str = "prompt",
+        answer: str | None = None,
+        cluster: str | None = None,
+        chat: bool = False,
+        *,
+        slots: str | Sequence[str] = (),
+        strata: str | Sequence[str] = (),
+    ) -> "Prompts":
+        """Read a table or a template file. Columns named "answer" and "cluster" need no naming."""
+        path, cluster_name = Path(path), None
+        if path.suffix.lower() == ".toml":
+            records, settings = read_templates(path)
+            if column_key(text) != "prompt":
+                records = [record._replace(spans=None) for record in records]
+            cluster_name = None if cluster else settings.get("cluster_name")
+            cluster = cluster or settings.get("cluster", "template")
+            strata = strata or settings.get("strata", ())
+            chat = chat or settings.get("chat", False)
+        else:
+            records = read_table(path, text, verbatim=(text, answer or "answer"))
+        prompts = cls.__new__(cls)
+        roles = _roles(records, text, answer, cluster, strata, slots)
+        prompts._adopt(records, roles, str(path), chat, cluster_name)
+        return prompts
+
+    def _adopt(
+        self, records: list[Record], roles: Roles, source: str, chat: bool, cluster_name: str | None
+    ) -> None:
+        self._rows = tuple([make_row(record, roles) for record in records])
+        self._source = source
+        self._chat = chat
+        self._cluster_name = cluster_name or roles.cluster or "prompt"
+        self._draw: draws.Draw | None = None
+        for record, row in zip(records, self._rows, strict=True):
+            if isinstance(row.text, str) != isinstance(self._rows[0].text, str):
+                raise ClaimsError(f"{record.origin}: one set cannot mix texts and token ids.")
+
+    @property
+    def texts(self) -> list[Any]:
+        return [row.text if isinstance(row.text, str) else list(row.text) for row in self._rows]
+
+    @property
+    def answers(self) -> list[Any] | None:
+        answers = [row.answer for row in self._rows]
+        return None if None in answers else answers
+
+    @property
+    def clusters(self) -> list[str]:
+        return [row.cluster for row in self._rows]
+
+    @property
+    def cluster_name(self) -> str:
+        return self._cluster_name
+
+    @property
+    def chat(self) -> bool:
+        return self._chat
+
+    @property
+    def spans(self) -> list[Spans]:
+        """For each prompt, where its slots start and end: in characters, or in token ids."""
+        return [dict(row.spans) for row in self._rows]
+
+    def column(self, name: str) -> list[Any]:
+        """One value for each prompt; None for a prompt that lacks the column."""
+        key = column_key(name)
+        if self._rows and not any(key in row.cells for row in self._rows):
+            known = listing((known for row in self._rows for known in row.cells), most=30)
+            raise ClaimsError(f"{self._source}: there is no column {name!r}, only {known}.")
+        return [row.cells.get(key) for row in self._rows]
+
+    def where(self, **values: Any) -> "Prompts":
+        """The prompts whose columns have these values. Their `others` are narrowed likewise."""
+        for name, value in values.items():
+            if value not in (found := self.column(name)):
+                raise ClaimsError(
+                    f"{self._source}: no prompt has {name}={value!r}, only {listing(found)}."
+                )
+        wanted = [(column_key(name), value) for name, value in values.items()]
+
+        def matching(rows: Sequence[Row]) -> tuple[Row, ...]:
+            return tuple(r for r in rows if all(r.cells.get(k) == v for k, v in wanted))
+
+        left = self._draw
+        if left is not None:
+            left = draws.Draw(left.seed, matching(left.others), matching(left.unused))
+        return self._with(matching(self._rows), left)
+
+    def draw(self, n: int, *, seed: int, draft: bool, per_cluster: int = 1) -> "Prompts":
+        """The `n` prompts that a claim is judged on; for a draft, up to `n` pilot prompts."""
+        self._check_counts(n=n, per_cluster=per_cluster)
+        return self._with(*draws.draw(self._rows, n, seed, draft, per_cluster, self._source))
+
+    def others(self, m: int) -> "Prompts":
+        """`m` prompts from clusters that are neither judged nor in the pilot, to fit or choose on."""
+        left = self._left(m)
+        subject = f"{self._source}: others({m})"
+        advice = (
+            "They come from the clusters that are left: lower n, raise per_cluster or add some."
+        )
+        return self._with(draws.sample(left.others, m, left.seed, subject, advice), None)
+
+    def refill(self, m: int) -> "Prompts":
+        """`m` new prompts from these same clusters: the same wordings with other fillers."""
+        left, own = self._left(m), set(self.clusters)
+        unused = [row for row in left.unused if row.cluster in own]
+        subject = f"{self._source}: refill({m})"
+        advice = "Give each cluster more prompts."
+        return self._with(draws.sample(unused, m, left.seed, subject, advice), None)
+
+    def digest(self) -> str:
+        """A hash of the parsed content, whatever the file's format, layout or place."""
+        content = json.dumps([self._chat, self._rows], sort_keys=True, default=str)
+        return hashlib.sha256(content.encode()).hexdigest()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.texts)
+
+    @overload
+    def __getitem__(self, index: str) -> list[Any]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, index: int | slice | Iterable[Any]) -> "Prompts": ...
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, str):
+            return self.column(index)
+        if isinstance(index, slice):
+            return self._with(self._rows[index], self._draw)
+        picks = [int(index)] if isinstance(index, Integral) else _plain_list(index)
+        if picks and all(isinstance(pick, bool) for pick in picks):
+            if len(picks) != len(self):
+                raise ClaimsError(f"A mask of {len(picks)} cannot select from {len(self)} prompts.")
+            picks = [i for i, keep in enumerate(picks) if keep]
+        return self._with([self._rows[i] for i in picks], self._draw)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} prompts in {len(set(self.clusters))} clusters, from {self._source}>"
+
+    def _with(self, rows: Sequence[Row], left: draws.Draw | None) -> "Prompts":
+        prompts = copy.copy(self)
+        prompts._rows, prompts._draw = tuple(rows), left
+        return prompts
+
+    def _left(self, m: int) -> draws.Draw:
+        self._check_counts(m=m)
+        if self._draw is None:
+            raise ClaimsError(
+                f"{self._source}: only drawn prompts have others() and refill(). Use a claim's "
+                "`prompts`, or call .draw(n, seed=0, draft=False) first."
+            )
+        return self._draw
+
+    def _check_counts(self, **counts: Any) -> None:
+        for name, count in counts.items():
+            if not isinstance(count, Integral) or int(count) < 1:
+                raise ClaimsError(
+                    f"{self._source}: expected {name} to be a whole number above 0, found {count!r}."
+                )
+
+
+def _plain_list(values: Any) -> list[Any]:
+    """Python's own values, also from arrays and tensors."""
+    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
+
+
+def _records(columns: Mapping[str, Iterable[Any]]) -> list[Record]:
+    for name, values in columns.items():
+        if isinstance(values, str):
+            raise ClaimsError(
+                f"Prompts: expected a list for {name!r}, found the text {values!r:.60}."
+            )
+    lists = {column_key(name): _plain_list(values) for name, values in columns.items()}
+    lengths = {name: len(values) for name, values in lists.items()}
+    if len(set(lengths.values())) > 1:
+        raise ClaimsError(f"Prompts: expected columns of one length, found {lengths}.")
+    rows = enumerate(zip(*lists.values(), strict=True))
+    return [Record(f"Prompts, index {i}", dict(zip(lists, row, strict=True))) for i, row in rows]
+
+
+def _roles(
+    records: list[Record],
+    text: str,
+    answer: str | None,
+    cluster: str | None,
+    strata: str | Sequence[str],
+    slots: str | Sequence[str],
+) -> Roles:
+    def by_name(name: str) -> str | None:
+        return name if any(name in record.cells for record in records) else None
+
+    answer, cluster = answer or by_name("answer"), cluster or by_name("cluster")
+    return Roles(text, answer, cluster, as_names(strata), as_names(slots))

@@ -1,0 +1,138 @@
+"""Reading tables: CSV, TSV, JSON Lines, xlsx, and one prompt a line."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pytest_claims.errors import ClaimsError
+from pytest_claims.prompts.files import MAX_PROMPTS, check_count, check_file, read_text
+from pytest_claims.prompts.rows import Record, column_key, is_blank, listing
+
+Grid = list[list[Any]]
+HEADER_ROWS = 50
+
+
+def read_table(path: Path, key: str | None, verbatim: Sequence[str] = ()) -> list[Record]:
+    """The rows under the header, which is the row that names the column `key`.
+
+    A spreadsheet's cells in the `verbatim` columns are refused if it has reinterpreted them.
+    """
+    check_file(path)
+    match path.suffix.lower():
+        case ".txt":
+            name = column_key(key or "prompt")
+            records = [Record(origin, {name: line}) for origin, line in _lines(path)]
+        case ".jsonl":
+            records = [_json_record(origin, line) for origin, line in _lines(path)]
+        case ".xlsx":
+            records = _workbook_records(path, key, verbatim)
+        case _:
+            records = _grid_records(_delimited(path, key), path, key)
+    if not records:
+        raise ClaimsError(f"{path}: holds no prompts.")
+    return records
+
+
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
+    # Not splitlines(), which also breaks at characters that a prompt may hold.
+    lines = read_text(path).rstrip("\n").split("\n", MAX_PROMPTS)
+    check_count(len(lines), path)
+    return ((f"{path}, line {i}", line) for i, line in enumerate(lines, 1) if line.strip())
+
+
+def _json_record(origin: str, line: str) -> Record:
+    try:
+        cells = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise ClaimsError(f"{origin}: expected one JSON object a line: {error}.") from None
+    if not isinstance(cells, dict):
+        raise ClaimsError(f'{origin}: expected an object like {{"prompt": ...}}, found {line:.60}.')
+    return Record(
+        origin, dict(zip(_column_names(list(cells), origin), cells.values(), strict=True))
+    )
+
+
+def _delimited(path: Path, key: str | None) -> Grid:
+    """Split at the delimiter that gives the widest header, and then the fewest stray cells."""
+    text = read_text(path)
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        top = list(islice(csv.reader(io.StringIO(text), delimiter=delimiter), HEADER_ROWS))
+        at = _header_index(top, key)
+        if at is None:
+            return 0, 0
+        return _filled(top[at]), -sum(len(row) > len(top[at]) for row in top[at:])
+
+    grid: Grid = []
+    try:
+        delimiter = max("\t,;" if path.suffix.lower() == ".tsv" else ",;\t", key=fit)
+        for row in csv.reader(io.StringIO(text), delimiter=delimiter, strict=True):
+            check_count(len(grid), path)
+            grid.append(row)
+    except csv.Error as error:
+        raise ClaimsError(
+            f"{path}, row {len(grid) + 1} or below: {error}. A cell that starts with a quotation "
+            'mark must end with one, and those inside it are doubled ("").'
+        ) from None
+    return grid
+
+
+def _workbook_records(path: Path, key: str | None, verbatim: Sequence[str]) -> list[Record]:
+    from pytest_claims.prompts.workbooks import check_verbatim, read_sheets
+
+    sheets = read_sheets(path)
+    fitting = [name for name, grid in sheets.items() if _header_index(grid, key) is not None]
+    if len(fitting) > 1:
+        raise ClaimsError(f"{path}: the sheets {listing(fitting)} all hold prompts. Keep one.")
+    grid = sheets[fitting[0]] if fitting else next(iter(sheets.values()), [])
+    return [check_verbatim(record, verbatim) for record in _grid_records(grid, path, key)]
+
+
+def _filled(row: list[Any]) -> int:
+    return sum(not is_blank(cell) for cell in row)
+
+
+def _header_index(grid: Grid, key: str | None) -> int | None:
+    """The widest of the top rows that name `key`, so that a title is passed over."""
+    candidates = [
+        i
+        for i, row in enumerate(grid[:HEADER_ROWS])
+        if _filled(row) and (key is None or column_key(key) in map(column_key, row))
+    ]
+    return max(candidates, key=lambda i: _filled(grid[i]), default=None)
+
+
+def _column_names(header: list[str], origin: str) -> list[str]:
+    names = [column_key(cell) for cell in header]
+    if len(set(filter(None, names))) < _filled(names):
+        raise ClaimsError(f"{origin}: two columns have the same name: {header}. Rename one.")
+    return names
+
+
+def _grid_records(grid: Grid, path: Path, key: str | None) -> list[Record]:
+    at = _header_index(grid, key)
+    if at is None:
+        widest = max(grid[:HEADER_ROWS], key=_filled, default=[])
+        raise ClaimsError(
+            f"{path}: expected a header with the column {key!r}, found {listing(widest)}. Add the "
+            "header, or name the column: Prompts.load(path, text=...). Cells may be separated by "
+            "commas, semicolons or tabs."
+        )
+    names = _column_names(grid[at], f"{path}, row {at + 1}")
+    last = max(i for i, name in enumerate(names) if name) + 1
+    records = []
+    for number, row in enumerate(grid[at + 1 :], at + 2):
+        if not "".join(row).strip() or row == grid[at]:
+            continue
+        origin = f"{path}, row {number}"
+        if len(row) < last or _filled(row[last:]):
+            raise ClaimsError(
+                f"{origin}: expected {last} cells, as in the header, found {listing(row)}. Give "
+                "each column a name, and put quotation marks round a cell that holds the separator."
+            )
+        records.append(Record(origin, {n: cell for n, cell in zip(names, row, strict=False) if n}))
+    return records
