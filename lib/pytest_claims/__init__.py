@@ -1,1 +1,59 @@
 """Interpretability claims as pre-registered pytest tests that can lose."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_claims.errors import ClaimsError
+    from pytest_claims.plans.bounds import Above, Below, Significant, Within
+    from pytest_claims.prompts import Prompts
+    from pytest_claims.results import Verdict
+    from pytest_claims.stats import (
+        Difference,
+        Exact,
+        Mean,
+        Null,
+        Paired,
+        Rate,
+        Ratio,
+        Statistic,
+        judge,
+    )
+
+__all__ = [
+    "Above",
+    "Below",
+    "ClaimsError",
+    "Difference",
+    "Exact",
+    "Mean",
+    "Null",
+    "Paired",
+    "Prompts",
+    "Rate",
+    "Ratio",
+    "Significant",
+    "Statistic",
+    "Verdict",
+    "Within",
+    "judge",
+]
+
+_HOMES = {
+    **dict.fromkeys(__all__, "stats"),
+    **dict.fromkeys(["Above", "Below", "Significant", "Within"], "plans.bounds"),
+    "ClaimsError": "errors",
+    "Prompts": "prompts",
+    "Verdict": "results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # pytest imports this package in every project, so numpy must wait until it is needed.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,8 +1,12 @@
 """Verdicts, results and the `claims.json` format. Standard library only."""
 
+import json
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
+
+from pytest_claims.storage import known_fields, read_versioned
 
 FORMAT = 1
 
@@ -27,7 +31,7 @@ class Result:
     draft: bool = False
     verdict: Verdict | None = None  # None after an error, or if the case did not run
     error: str | None = None
-    reason: str = ""  # why the verdict is untestable or inconclusive
+    reason: str = ""  # why the verdict is untestable or inconclusive, or the case did not run
     expect: dict[str, Any] | None = None  # this case's bound
     alpha: float | None = None  # this case's part of the claim's alpha
     estimate: float | None = None
@@ -42,6 +46,14 @@ class Result:
     notes: list[str] = field(default_factory=list)
     examples: list[dict[str, Any]] = field(default_factory=list)  # {"caption", "rows": [{...}]}
     rerun: str = ""  # the command that runs this case alone
+    revision: str | None = None  # the model's resolved revision; "A + B" for a pair
+
+    @property
+    def label(self) -> str:
+        """The case in words, for messages."""
+        case = f"[{self.case}]" if self.case else ""
+        twin = "the untrained twin of " if self.twin else ""
+        return f"{self.claim}{case}" + (f" on {twin}{self.model}" if self.model else "")
 
 
 @dataclass(frozen=True)
@@ -61,7 +73,43 @@ class ClaimInfo:
 class Run:
     """The content of one `claims.json`."""
 
-    # started, versions, commit, device, dtype, complete, models: {name: revision}
+    # started, versions, commit, device, dtype, complete, models: {name: revision},
+    # gaps: [why the run is not complete], retired: {claim: {sentence, reason, date}}
     run: dict[str, Any]
     claims: dict[str, ClaimInfo]  # in the order of their files
     results: list[Result]
+
+
+def result_from_json(stored: dict[str, Any]) -> Result:
+    values = known_fields(Result, stored)
+    for name, kind in {"verdict": Verdict, "recorded": Verdict, "interval": tuple}.items():
+        if values.get(name) is not None:
+            values[name] = kind(values[name])
+    return Result(**values)
+
+
+def run_to_text(run: Run) -> str:
+    """The text of `claims.json`."""
+    stored = {
+        "format": FORMAT,
+        "run": run.run,
+        "claims": {name: vars(info) for name, info in run.claims.items()},
+        "results": [vars(result) for result in run.results],
+    }
+    return json.dumps(stored, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def read_run(path: str | Path) -> Run:
+    """Read a `claims.json`."""
+    repair = "Expected a claims.json as `pytest claims/` writes it."
+    return read_versioned(Path(path), FORMAT, _run_from_json, repair)
+
+
+def _run_from_json(stored: dict[str, Any]) -> Run:
+    results = [result_from_json(result) for result in stored["results"]]
+    claims = {
+        name: ClaimInfo(**known_fields(ClaimInfo, info)) for name, info in stored["claims"].items()
+    }
+    if strays := {result.claim for result in results} - claims.keys():
+        raise ValueError(f"it has results but no plan for {', '.join(sorted(strays))}")
+    return Run(dict(stored["run"]), claims, results)

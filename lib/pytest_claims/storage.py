@@ -1,0 +1,72 @@
+"""Reading versioned JSON files and replacing files atomically. Standard library only."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from pytest_claims.errors import ClaimsError
+
+Content = TypeVar("Content")
+
+_CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
+
+
+def read_versioned(
+    path: Path, newest_format: int, parse: Callable[[dict[str, Any]], Content], repair: str
+) -> Content:
+    """Return `parse` of a file's JSON. `repair` tells the user what to do if it is damaged."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ClaimsError(f"Cannot read {path}: {error.strerror}.") from None
+    if _CONFLICT_MARKER.search(data):
+        raise ClaimsError(f"{path} has an unresolved merge conflict. Resolve it, and run again.")
+    try:
+        stored = json.loads(data, object_pairs_hook=_without_repeats)
+        if 1 <= stored["format"] <= newest_format:
+            return parse(stored)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ClaimsError(f"{path} is damaged ({cause}). {repair}") from None
+    raise ClaimsError(
+        f"{path} has format {stored['format']}, but this release reads up to format "
+        f"{newest_format}. Run `pip install --upgrade pytest-claims`."
+    )
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # A careless merge can leave a key twice, and json would keep the last without a word.
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in content:
+            raise ValueError(f"{key!r} appears twice")
+        content[key] = value
+    return content
+
+
+def write_atomically(texts: dict[Path, str]) -> None:
+    """Replace files, but only once all of their new texts are safely on disk."""
+    staged = {path: path.with_name(f".{path.name}.{uuid4().hex}.tmp") for path in texts}
+    try:
+        for path, text in texts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with staged[path].open("wb") as file:
+                file.write(text.encode(errors="backslashreplace"))
+                file.flush()
+                os.fsync(file.fileno())
+        for path, temporary in staged.items():
+            temporary.replace(path)
+    except OSError as error:
+        raise ClaimsError(f"Cannot write {path}: {error.strerror}. It is as it was.") from None
+    finally:
+        for temporary in filter(Path.exists, staged.values()):
+            temporary.unlink()
+
+
+def known_fields(kind: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    """Drop the keys that a later release added to a dataclass within the same format."""
+    return {key: value for key, value in stored.items() if key in kind.__dataclass_fields__}
