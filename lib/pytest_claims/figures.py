@@ -41,11 +41,14 @@ class Curves:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not self.curves:
-            raise ClaimsError("Curves needs at least one Curve, but got none.")
-        length = _length(self.curves[0].values if self.x is None else self.x)
+        kinds = set(map(type, self.curves)) if isinstance(self.curves, Sequence) else None
+        if kinds != {Curve}:
+            raise ClaimsError("Curves needs a list of one or more Curve(label, values).")
+        first = self.curves[0].values if self.x is None else self.x
+        [length] = _check_shape("A curve", first, (None,))
         for curve in self.curves:
             _check_series(f"The curve {curve.label!r}", curve, length)
+        _check_references(self)
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Bars:
 
     def __post_init__(self) -> None:
         _check_series("Bars", self, len(self.labels))
+        _check_references(self)
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,7 @@ class Histogram:
 
     def __post_init__(self) -> None:
         _check_shape("Histogram's draws", self.draws, (None,))
+        _check_shape("Histogram's observed value", self.observed, ())
 
 
 _KINDS = {kind: kind.__name__.lower() for kind in (Curves, Bars, HeatMap, Paths, Histogram)}
@@ -178,8 +183,12 @@ def _plain(value: Any) -> Any:
     return [_plain(each) for each in value] if hasattr(value, "__iter__") else str(value)
 
 
-def _length(values: Numbers) -> int:
-    return _check_shape("A curve", values, (None,))[0]
+def _check_references(figure: Curves | Bars) -> None:
+    for name, references, shape in (("lines", figure.lines, ()), ("ranges", figure.ranges, (2,))):
+        if not isinstance(references, Mapping):
+            raise ClaimsError(f"A figure's {name} must be a dict by label, but got {references!r}.")
+        for label, value in references.items():
+            _check_shape(f"{label!r} in {name}", value, shape)
 
 
 def _check_series(name: str, series: Curve | Bars, length: int) -> None:

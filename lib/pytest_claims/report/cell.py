@@ -10,11 +10,12 @@ ERROR = "error"
 NOT_RUN = "not run"
 DRAFT = "draft"
 ALSO_UNTRAINED = "also untrained"
+TWIN_UNDECIDED = "twin undecided"
 
 _TWIN_WORDS = {
     Verdict.VACUOUS: ALSO_UNTRAINED,
     Verdict.SURVIVED: ALSO_UNTRAINED,
-    Verdict.INCONCLUSIVE: "twin undecided",
+    Verdict.INCONCLUSIVE: TWIN_UNDECIDED,
 }
 
 
@@ -102,7 +103,8 @@ class Cell:
 
     @property
     def bound(self) -> Bound | None:
-        return bound_from_json(self.result.expect) if self.result.expect else None
+        stored = self.result.expect or self.info.plan.get("expect", {}).get(self.result.case)
+        return bound_from_json(stored) if stored else None
 
     @property
     def estimate(self) -> str:
@@ -138,4 +140,5 @@ class Cell:
         if self.status not in (Verdict.SURVIVED, Verdict.FALSIFIED):
             return "This neither agrees nor disagrees with the source."
         agrees = upheld == (self.status == Verdict.SURVIVED)
-        return f"This {'agrees' if agrees else 'disagrees'} with the source."
+        caveat = ", but holds on untrained weights too" * (ALSO_UNTRAINED in self.tags)
+        return f"This {'agrees' if agrees else 'disagrees'} with the source{caveat}."

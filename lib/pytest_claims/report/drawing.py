@@ -10,6 +10,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from pytest_claims.report.text import visible
@@ -26,7 +27,7 @@ _MOST_ANNOTATED = 64
 _STYLE = {
     "axes.edgecolor": "#b8bec6",
     "axes.labelcolor": _INK,
-    "axes.prop_cycle": matplotlib.cycler(color=_COLOURS),
+    "axes.prop_cycle": cycler(color=_COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.family": "sans-serif",
@@ -71,12 +72,17 @@ Legend = list[tuple[Any, str]]
 
 
 def _legend(figure: Figure, entries: Legend) -> None:
-    named = [(artist, visible(label)) for artist, label in entries if label]
+    named = [(artist, _label(label, 60)) for artist, label in entries if label]
     if named:
         artists, labels = zip(*named, strict=True)
         columns = max(1, min(len(labels), 66 // (max(map(len, labels)) + 7)))
         figure.set_figheight(figure.get_figheight() + 0.2 * (-(-len(labels) // columns) - 1))
         figure.legend(artists, labels, loc="outside upper center", ncols=columns, columnspacing=1.2)
+
+
+def _label(text: object, longest: int = 32) -> str:
+    label = visible(text)
+    return label if len(label) <= longest else f"{label[: longest - 1]}…"
 
 
 def _array(values: Any) -> np.ndarray:
@@ -123,7 +129,7 @@ def _bars(axes: Axes, spec: Spec) -> Legend:
         axes.barh(places, values, height=0.62, color="#7fb3d5")
     if spec["low"] is not None:
         axes.hlines(places, _array(spec["low"]), _array(spec["high"]), color=_INK, linewidth=1.2)
-    axes.set_yticks(places, map(visible, spec["labels"]), color=_INK)
+    axes.set_yticks(places, map(_label, spec["labels"]), color=_INK)
     axes.set_ylim(len(values) - 0.4, -0.6)
     axes.locator_params("x", nbins=5)
     return _references(spec, axes.axvline, axes.axvspan)
@@ -140,13 +146,13 @@ def _heat_map(axes: Axes, spec: Spec) -> Legend:
     axes.figure.colorbar(image, label=visible(spec["label"]), ticks=MaxNLocator(5))
     axes.locator_params(integer=True, nbins=8)
     if spec["rows"] is not None:
-        axes.set_yticks(range(values.shape[0]), map(visible, spec["rows"]))
+        axes.set_yticks(range(values.shape[0]), map(_label, spec["rows"]))
     if spec["columns"] is not None:
-        labels = map(visible, spec["columns"])
+        labels = map(_label, spec["columns"])
         axes.set_xticks(range(values.shape[1]), labels, rotation=30, ha="right")
     if values.size <= _MOST_ANNOTATED and spec["path"] is None:
         for (row, column), value in np.ma.ndenumerate(values):
-            ink = "white" if sum(image.to_rgba(value)[:3]) < 1.5 else _INK  # type: ignore[arg-type]
+            ink = "white" if sum(image.to_rgba(value)[:3]) < 1.5 else _INK
             text = f"{value:.2g}" if abs(value) < 10 else f"{value:.0f}"
             axes.text(column, row, text, ha="center", va="center", color=ink, size=7.5)
     if spec["path"] is not None:

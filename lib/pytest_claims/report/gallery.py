@@ -19,7 +19,7 @@ class Gallery:
         self._drawn: dict[str, str] = {}
 
     def source(self, figure: dict[str, Any]) -> str:
-        """A data URL. As an image, a figure can run no script and shares no ids with the page."""
+        """A data URL, or "" if it cannot be drawn. An image shares no ids with the page."""
         if figure["kind"] == "image":
             return f"data:{figure['media_type']};base64,{figure['data']}"
         spec = {name: value for name, value in figure.items() if name != "caption"}
@@ -49,7 +49,10 @@ class Gallery:
     def _draw(self, key: str, spec: dict[str, Any]) -> str:
         from pytest_claims.report.drawing import draw_svg
 
-        url = "data:image/svg+xml," + quote(draw_svg(spec), safe=" /=:;,()+")
+        try:
+            url = "data:image/svg+xml," + quote(draw_svg(spec), safe=" /=:;,()+")
+        except (ValueError, ArithmeticError):
+            return ""  # numbers that no axis can hold must not cost the report
         if self._folder is not None:
             # A full or read-only cache must not cost the report. The digest exposes a torn write.
             with suppress(OSError):

@@ -79,7 +79,8 @@ def _gauge(cell: Cell, axis: Axis, points: list[float]) -> Gauge | None:
     return Gauge(
         axis=axis,
         own=own,
-        twin=_mark(cell.twin, axis) if cell.twin else None,
+        # A twin has a null of its own, so its mark would mislead beside this one.
+        twin=_mark(cell.twin, axis) if cell.twin and not draws else None,
         bound=axis.span(expect.get("low"), expect.get("high")) if ends else None,
         limits=[(axis.place(end), number(end, [end])) for end in ends],
         null=axis.span(min(draws), max(draws)) if draws else None,
@@ -106,7 +107,7 @@ def _mark(result: Result, axis: Axis) -> Mark | None:
 def _extent(cell: Cell) -> list[float]:
     draws = _stored(cell.result, "draws")
     values = [*limits(cell.result), *([min(draws), max(draws)] if draws else [])]
-    twin = cell.twin.estimate if cell.twin else None
+    twin = cell.twin.estimate if cell.twin and not draws else None
     return _finite([*values, cell.result.estimate, *(cell.result.interval or ()), twin])
 
 

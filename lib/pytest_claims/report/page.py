@@ -78,6 +78,7 @@ def _copies(reports: Iterable[Report], hide: Callable[[str], str]) -> Iterator[p
             nodeid += f" (subtest {index}: {report.head_line})"
         # A crashed worker's report has no phase. As a failed teardown it is an error.
         when: Any = report.when if report.when in ("collect", "setup", "call") else "teardown"
+        xfail: Any = {"wasxfail": report.wasxfail} if hasattr(report, "wasxfail") else {}
         yield pytest.TestReport(
             hide(nodeid),
             ("", None, ""),
@@ -87,7 +88,7 @@ def _copies(reports: Iterable[Report], hide: Callable[[str], str]) -> Iterator[p
             when,
             [(title, _log(text, hide)) for title, text in report.sections],
             getattr(report, "duration", 0),
-            **({"wasxfail": report.wasxfail} if hasattr(report, "wasxfail") else {}),
+            **xfail,
         )
 
 

@@ -13,10 +13,11 @@ from pytest_claims.results import Run
 
 # Measurements and prompts, which stay as they are.
 _DATA = {"evidence", "examples", "figures"}
+_ABSOLUTE = re.compile(r"(?<![\w.~…/])(/\w{1,60})/(?:[\w.@-]+/)*")
 
 
 def path_hider(run: Run, root: Path) -> Callable[[str], str]:
-    """A function that makes paths under `root` relative, and cuts other known folders to `…`."""
+    """A function that makes paths under `root` relative, and cuts other folders to `…`."""
     names = [name for result in run.results for name in (result.model or "").split(" + ")]
     parents = {str(Path(name).parent) for name in names if Path(name).is_absolute()}
     known = [sys.prefix, sys.base_prefix, tempfile.gettempdir(), Path(__file__).parents[2]]
@@ -26,8 +27,12 @@ def path_hider(run: Run, root: Path) -> Callable[[str], str]:
     folders = {str(folder): "…" for folder in known + common}
     folders |= {str(Path.home()): "~", str(root): "."}
     ordered = sorted((folder for folder in folders if Path(folder).name), key=len, reverse=True)
-    pattern = re.compile(rf"(?<![\w/.~…-])({'|'.join(map(re.escape, ordered))})(?![\w-]|\.\w)")
-    return lambda text: pattern.sub(lambda found: folders[found[1]], text)
+    pattern = re.compile(rf"(?<![\w.~…])({'|'.join(map(re.escape, ordered))})(?![\w-]|\.\w)")
+    return lambda text: _ABSOLUTE.sub(_cut, pattern.sub(lambda found: folders[found[1]], text))
+
+
+def _cut(found: re.Match[str]) -> str:
+    return "…/" if Path(found[1]).is_dir() else found[0]
 
 
 def hide_paths(value: Any, hide: Callable[[str], str]) -> Any:

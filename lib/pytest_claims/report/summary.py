@@ -55,9 +55,7 @@ def incomplete(grid: Grid) -> str:
 
 
 def trust(grid: Grid) -> list[Remark]:
-    results = grid.run.results
-    errors = sum(cells.status(result) == ERROR for result in results)
-    not_run = sum(cell.tags.count(NOT_RUN) for cell in grid.cells)
+    errors, not_run = (tag_counts(grid).get(tag, 0) for tag in (ERROR, NOT_RUN))
     changed = sum(bool(cell.change) for cell in grid.cells)
     remarks = [
         *_registrations(grid),
@@ -102,6 +100,8 @@ def _amendments(grid: Grid) -> Remark:
     if not kinds:
         return Remark("No amendments")
     parts = ", ".join(f"{times} {kind}" for kind, times in sorted(kinds.items()))
+    if len(kinds) == 1:
+        [parts] = kinds
     return Remark(f"{count(kinds.total(), 'amendment')} ({parts})", "rule changed" in kinds)
 
 

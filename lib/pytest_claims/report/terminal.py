@@ -1,62 +1,83 @@
 """The summary at the end of a pytest run: one line for each claim, and the counts last."""
 
+import textwrap
 from collections import Counter
+from collections.abc import Callable
 
 from pytest_claims.report import summary
-from pytest_claims.report.cell import Cell
+from pytest_claims.report.cell import ALSO_UNTRAINED, TWIN_UNDECIDED, Cell
 from pytest_claims.report.grid import Grid, Row, build_grid
 from pytest_claims.report.text import visible
-from pytest_claims.results import Run
+from pytest_claims.results import Run, Verdict
 
-_COLUMNS_WITH_NUMBERS = 2
-_WIDEST_COLUMN = 46
+_MARKS = {ALSO_UNTRAINED: "*", TWIN_UNDECIDED: "?"}
+Describe = Callable[[Cell], str]
 
 
-def terminal_lines(run: Run) -> list[str]:
-    """Plain lines, with no colour and no control characters."""
+def terminal_lines(run: Run, width: int = 120) -> list[str]:
+    """Plain lines, with no control characters, in as much detail as `width` has room for."""
     grid = build_grid(run)
-    fitting = {
-        row.id: [_name(row), *(_entry(grid, row, model) for model in grid.columns)]
-        for row in grid.rows
-        if grid.fits_columns(row)
+    for describe in (_in_full, _with_numbers, _in_short):
+        lines = _table(grid, describe)
+        if all(len(line) <= width for line in lines if line.startswith(" ")):
+            break
+    marked = {cell.twin_words for cell in grid.cells if describe is not _in_full}
+    key = "; ".join(f"{mark} {words}" for words, mark in _MARKS.items() if words in marked)
+    trust = " ".join(f"{remark.text}." for remark in summary.trust(grid))
+    closing = [key, summary.headline(grid), visible(trust), summary.incomplete(grid).upper()]
+    return [*lines, "", *(line for text in closing for line in textwrap.wrap(text, width))]
+
+
+def _table(grid: Grid, describe: Describe) -> list[str]:
+    margin = max((len(_name(row)) for row in grid.rows), default=0)
+    header = [visible(model) for model in grid.columns]
+    entries = {
+        row.id: [_entry(row, model, describe) for model in grid.columns]
+        for row in filter(grid.fits_columns, grid.rows)
     }
-    header = ["", *map(visible, grid.columns)]
-    widths = [max(map(len, column)) for column in zip(header, *fitting.values(), strict=True)]
-    widths = [min(width, _WIDEST_COLUMN) for width in widths]
-    widths[0] = max((len(_name(row)) for row in grid.rows), default=0)
-    lines = [_align(header, widths)] if grid.columns else []
+    widths = [max(map(len, column)) for column in zip(header, *entries.values(), strict=True)]
+
+    def line(name: str, texts: list[str]) -> str:
+        return "  ".join([name.ljust(margin), *map(str.ljust, texts, widths)]).rstrip()
+
+    lines = [line("", header)] if entries else []
     for source, rows in grid.sections.items():
         lines += [visible(source)] if source else []
-        lines += [_align(fitting.get(row.id) or _across(grid, row), widths) for row in rows]
-    trust = " ".join(f"{remark.text}." for remark in summary.trust(grid))
-    closing = [summary.headline(grid), visible(trust), summary.incomplete(grid).upper()]
-    return [*lines, "", *filter(None, closing)]
-
-
-def _align(entries: list[str], widths: list[int]) -> str:
-    padded = (entry.ljust(width) for entry, width in zip(entries, [*widths, 0], strict=False))
-    return "  ".join(padded).rstrip()
+        for row in rows:
+            if row.id in entries:
+                lines.append(line(_name(row), entries[row.id]))
+                continue
+            for index, model in enumerate(row.models):
+                name = "" if index else _name(row)
+                lines.append(f"{name:{margin}}  {_entry(row, model, describe)} ({visible(model)})")
+    return lines
 
 
 def _name(row: Row) -> str:
     return ("    " if row.strict else "  ") + visible(row.id)
 
 
-def _across(grid: Grid, row: Row) -> list[str]:
-    entries = [f"{visible(model)}: {_entry(grid, row, model)}" for model in row.models]
-    return [_name(row), "; ".join(entries)]
-
-
-def _entry(grid: Grid, row: Row, model: str) -> str:
+def _entry(row: Row, model: str, describe: Describe) -> str:
     cells = [cell for cell in row.cells if cell.model == model]
     if len(cells) == 1:
-        return _single(cells[0], len(grid.columns) <= _COLUMNS_WITH_NUMBERS)
-    tally = Counter(cell.words for cell in cells)
+        return describe(cells[0])
+    tally = Counter(cell.words if describe is _in_full else _in_short(cell) for cell in cells)
     return "; ".join(f"{times} {words}" for words, times in tally.items()) or "-"
 
 
-def _single(cell: Cell, with_numbers: bool) -> str:
-    entry = f"{cell.words} {cell.estimate}".rstrip() if with_numbers else cell.words
-    if cell.planning:
-        entry += f" (needs ~{cell.result.clusters_needed} clusters)"
-    return entry
+def _in_full(cell: Cell) -> str:
+    planning = f"needs about {cell.result.clusters_needed} clusters" if cell.planning else ""
+    return ", ".join(filter(None, [f"{cell.words} {cell.estimate}".rstrip(), cell.size, planning]))
+
+
+def _with_numbers(cell: Cell) -> str:
+    return f"{_in_short(cell)} {cell.estimate}".rstrip()
+
+
+def _in_short(cell: Cell) -> str:
+    words = cell.verdict_words
+    if cell.twin and cell.twin.verdict is None and cell.twin_words:
+        words += f", {cell.twin_words}"
+    elif cell.status == Verdict.SURVIVED:
+        words += _MARKS.get(cell.twin_words, "")
+    return words + " (changed)" * bool(cell.change)
