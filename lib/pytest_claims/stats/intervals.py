@@ -12,6 +12,10 @@ from scipy.special import betaincinv, stdtrit
 from pytest_claims.stats.inputs import Floats
 
 MIN_CLUSTERS = 12  # for a measure with no range: fewer show too little of its shape
+_MIN_VARYING = 6
+# A variance has 2n / (kurtosis - 1) degrees of freedom. A small sample cannot show that its tails
+# are light, so allow for the exponential distribution's kurtosis of 9, not the normal's 3.
+_FREEDOM_PER_CLUSTER = 2 / (9 - 1)
 Ends = tuple[Any, Any]  # floats, or arrays over the leading axes
 
 
@@ -52,8 +56,9 @@ def skewed_t(groups: Sequence[Floats], alpha: float, growth: float = 1) -> Ends:
         noise = noise + part**2 / (count - 1)
     error = np.sqrt(variance)
     with np.errstate(invalid="ignore"):  # constant values give 0/0, and an interval of no width
-        quantile = stdtrit(np.nan_to_num(variance**2 / noise, nan=1), 1 - alpha / 2)
+        freedom = np.nan_to_num(variance**2 / noise, nan=1) * _FREEDOM_PER_CLUSTER
         skew = np.nan_to_num(third / error**3)
+    quantile = stdtrit(freedom, 1 - alpha / 2)
     return centre - error * _reach(quantile, -skew), centre + error * _reach(quantile, skew)
 
 
@@ -71,10 +76,12 @@ def require_clusters(count: float) -> None:
         )
 
 
-def require_variation(groups: Sequence[Floats], size: float) -> None:
-    """Differences that are only rounding error, at values of this size, are no variation."""
-    if all(np.ptp(values) <= 1e-12 * size for values in groups):
+def require_variation(groups: Sequence[Floats], size: float, growth: float) -> None:
+    """Enough clusters must differ from the usual value by more than rounding error at `size`."""
+    deviations = np.concatenate([values - np.median(values) for values in groups])
+    varying = int((np.abs(deviations) > 1e-12 * size).sum())
+    if varying * growth < _MIN_VARYING:
         raise Undecidable(
-            "the clusters do not vary, so nothing bounds those not drawn: "
-            "give the measure's range, or use Exact if it is a constant"
+            f"{varying} of the {len(deviations)} clusters differ from the rest, too few to bound "
+            "those not drawn: give the measure's range, or use Exact if it is a constant"
         )

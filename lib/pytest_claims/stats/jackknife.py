@@ -121,7 +121,7 @@ class Statistic(Sampled):
         if not np.isfinite([centre, *left_out]).all():
             raise Undecidable(f"the statistic reaches the end of the {self.scale} scale")
         strata = [left_out[self.strata == stratum] for stratum in np.unique(self.strata)]
-        require_variation(strata, max(abs(centre), float(self.scale != "identity")))
+        require_variation(strata, max(abs(centre), float(self.scale != "identity")), growth)
         influences = [(len(values) - 1) * (values.mean() - values) for values in strata]
         low, high = skewed_t(influences, alpha, growth)
         with np.errstate(over="ignore"):

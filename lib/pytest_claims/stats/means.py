@@ -47,7 +47,7 @@ class Mean(Sampled):
         if self.range is not None:
             return padded_beta(self.points, self.range, alpha, growth)
         require_clusters(self.clusters * growth)
-        require_variation([self.points], abs(self.estimate))
+        require_variation([self.points], abs(self.estimate), growth)
         return skewed_t([self.points], alpha, growth)
 
 
@@ -103,7 +103,8 @@ class Difference(Sampled):
     def interval(self, alpha: float, growth: float = 1) -> Range:
         if self.range is None:
             require_clusters(min(len(self.a), len(self.b)) * growth)
-            require_variation([self.a, self.b], max(abs(self.a.mean()), abs(self.b.mean())))
+            size = max(abs(self.a.mean()), abs(self.b.mean()))
+            require_variation([self.a, self.b], size, growth)
             return skewed_t([self.a, -self.b], alpha, growth)
         # Newcombe's method: each side's distances to its own ends add in squares.
         a_low, a_high = np.array(padded_beta(self.a, self.range, alpha, growth)) - self.a.mean()

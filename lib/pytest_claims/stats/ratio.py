@@ -55,7 +55,7 @@ class Ratio(Sampled):
         if low <= 0 <= high or np.isnan(self.estimate):
             raise Undecidable(f"the denominator may be 0: its interval is {low:.3g} to {high:.3g}")
         if self.range is None:
-            require_variation([self.a - self.estimate * self.b], np.abs(self.a).max())
+            require_variation([self.a - self.estimate * self.b], np.abs(self.a).max(), growth)
         return self._outermost_accepted(alpha, growth)
 
     def _mean_of(self, of_a: Floats, of_b: Floats, alpha: float, growth: float) -> Ends:
