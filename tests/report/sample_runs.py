@@ -27,7 +27,9 @@ def result(claim="effect", model=GPT2, verdict=Verdict.SURVIVED, **changes):
 
 
 def info(sentence="The effect is real.", **plan):
-    return ClaimInfo({"sentence": sentence, **plan}, "hash", "test_a.py", "def test(): ...", COMMIT)
+    return ClaimInfo(
+        {"sentence": sentence, "twin": False} | plan, "hash", "test_a.py", "def test(): ...", COMMIT
+    )
 
 
 def run_of(*results, claims=None, **facts):
@@ -72,4 +74,13 @@ def awkward_run():
         figures=[figures.figure_to_json(every_figure(label=text)[0], text)],
     )
     broken = result("broken", verdict=None, error=text)
-    return run_of(shown, broken, claims={"effect": claim}, models={text: text}, device=text)
+    return run_of(
+        shown,
+        broken,
+        claims={"effect": claim},
+        models={text: text},
+        device=text,
+        complete=False,
+        gaps=[text],
+        retired={text: dict.fromkeys(["sentence", "reason", "date"], text)},
+    )

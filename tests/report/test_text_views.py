@@ -88,8 +88,26 @@ def test_the_trust_line():
 
 @pytest.mark.parametrize("view", [*VIEWS, lambda run: render_diff(run_of(), run)])
 def test_only_an_incomplete_run_says_so(view):
-    assert "run is incomplete" in view(run_of(result(), complete=False)).lower()
-    assert "run is incomplete" not in view(run_of(result())).lower()
+    stopped = run_of(result(), complete=False, gaps=["a worker crashed"])
+    assert "This run is incomplete: a worker crashed." in view(stopped)
+    assert "Every selected case ran" not in view(stopped)
+    assert "incomplete" not in view(run_of(result()))
+
+
+def test_a_retired_claim_is_still_reported():
+    gone = {"sentence": "It was so.", "reason": "Ill-defined.", "date": "2027-01-01"}
+    run = run_of(result(), retired={"old": gone})
+    assert all("1 registered claim retired" in view(run) for view in VIEWS)
+    assert all("“It was so.” (old), on 2027-01-01: Ill-defined." in view(run) for view in VIEWS[:2])
+
+
+def test_a_survival_says_if_its_twin_was_left_out():
+    planned = {"effect": info(twin=None)}
+    assert only_cell(result(), claims=planned).words == "survived, twin not run"
+    assert only_cell(result(model=None), claims=planned).words == "survived"
+    assert (
+        only_cell(result(expect={"kind": "below", "high": 2}), claims=planned).words == "survived"
+    )
 
 
 def test_strict_claims_stand_under_their_published_claim():
@@ -207,6 +225,17 @@ def test_the_terminal_has_a_line_a_claim_and_fits_its_width():
     assert "* also untrained" in lines
 
 
+def test_the_terminal_lists_cases_only_where_they_disagree():
+    results = [result("agree", case=case) for case in "ab"]
+    results += [result("split", case="a"), result("split", case="b", verdict=FALSIFIED)]
+    assert [line.split() for line in terminal_lines(run_of(*results), width=35)[1:5]] == [
+        ["agree", "(2", "cases)", "survived"],
+        ["split"],
+        ["[a]", "survived"],
+        ["[b]", "falsified"],
+    ]
+
+
 def test_the_diff_names_what_moved():
     old = run_of(result("same"), result("flips"), result("gone"), result("twin"))
     old.results.append(result("twin", twin=True, verdict=FALSIFIED))
@@ -223,7 +252,7 @@ def test_the_diff_names_what_moved():
     diff = render_diff(old, new)
     assert "2 verdicts changed and 1 did not; 1 case added, 1 removed." in diff
     assert "| flips | gpt2 | **survived** 1.5 [1.3, 1.7], n = 144 | **falsified**" in diff
-    assert "In flips: sentence changed." in diff
+    assert 'In flips: sentence changed from "The effect is real." to "Reworded."' in diff
     assert "went from 607a30d to abc1234" in diff
     assert "| same" not in diff
     assert "##" not in render_diff(new, new)

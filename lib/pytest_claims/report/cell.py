@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pytest_claims.plans.bounds import Bound, bound_from_json
+from pytest_claims.plans.plan import Plan
 from pytest_claims.report.text import count, number
 from pytest_claims.results import ClaimInfo, Result, Verdict
 
@@ -67,12 +68,20 @@ class Cell:
     @property
     def twin_words(self) -> str:
         """What the twin adds. Only a survival needs that, unless the twin surprised or broke."""
-        if self.twin is None or self.result.verdict is None:
+        if self.result.verdict is None:
             return ""
+        if self.twin is None:
+            return f"twin {NOT_RUN}" if self.status == Verdict.SURVIVED and self._has_twin else ""
         words = _TWIN_WORDS.get(self.twin.verdict) if self.twin.verdict else None
         if self.status == Verdict.SURVIVED or self.twin.error:
             return words or f"twin {status(self.twin)}"
         return "holds untrained" if words == ALSO_UNTRAINED else ""
+
+    @property
+    def _has_twin(self) -> bool:
+        if self.result.model is None or self.bound is None:
+            return False
+        return Plan(self.result.claim, self.bound, twin=self.info.plan.get("twin")).has_twin("")
 
     @property
     def verdict_words(self) -> str:

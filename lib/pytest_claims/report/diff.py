@@ -1,9 +1,9 @@
 """What changed between two runs, as Markdown for a pull request."""
 
-from pytest_claims.report import summary
+from pytest_claims.plans.changes import plan_changes
 from pytest_claims.report.cell import Cell, status
 from pytest_claims.report.grid import Grid, build_grid
-from pytest_claims.report.markdown import case_name, cell_text, escape, table
+from pytest_claims.report.markdown import bullets, cell_text, escape, incomplete_warning, table
 from pytest_claims.report.text import count
 from pytest_claims.results import Run
 
@@ -23,11 +23,7 @@ def render_diff(old: Run, new: Run) -> str:
     _, added, removed = map(len, groups.values())
     blocks = [
         "# Changes in claims",
-        *(
-            f"> **{name}: {warning}**"
-            for name, grid in grids.items()
-            if (warning := summary.incomplete(grid))
-        ),
+        *(line for name, grid in grids.items() for line in incomplete_warning(grid, f"{name}: ")),
         f"{count(len(changed), 'verdict')} changed and {len(shared) - len(changed)} did not; "
         f"{count(added, 'case')} added, {removed} removed.",
     ]
@@ -35,9 +31,8 @@ def render_diff(old: Run, new: Run) -> str:
         if keys:
             rows = [_line(before.get(key), after.get(key)) for key in keys]
             blocks += [f"## {title}", table(["Claim", "Model", *grids], rows)]
-    for title, items in (("Changed plans", _plans(old, new)), ("Changed setup", _setup(old, new))):
-        if items:
-            blocks += [f"## {title}", "\n".join(items)]
+    blocks += bullets("Changed plans", _plans(old, new))
+    blocks += bullets("Changed setup", _setup(old, new))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -52,7 +47,8 @@ def _outcome(cell: Cell) -> tuple[str, str | None]:
 def _line(before: Cell | None, after: Cell | None) -> list[str]:
     cell = after or before
     assert cell is not None
-    return [escape(case_name(cell)), escape(cell.model), _text(before), _text(after)]
+    name = cell.result.claim + (f"[{cell.result.case}]" if cell.result.case else "")
+    return [escape(name), escape(cell.model), _text(before), _text(after)]
 
 
 def _text(cell: Cell | None) -> str:
@@ -66,18 +62,18 @@ def _plans(old: Run, new: Run) -> list[str]:
         then = old.claims.get(claim)
         if then is None or then.plan_hash == now.plan_hash:
             continue
-        names = [name for name in then.plan | now.plan if then.plan.get(name) != now.plan.get(name)]
-        text = f"In {claim}: {', '.join(names) or 'the code or data'} changed."
+        changes = "; ".join(change.text for change in plan_changes(then.plan, now.plan))
+        text = f"In {claim}: {changes or 'the code or data changed'}."
         for each in now.amendments[len(then.amendments) :]:
             text += f" Amended ({each['kind']}): {each.get('reason', '')}"
-        items.append(f"- {escape(text)}")
+        items.append(text)
     return items
 
 
 def _setup(old: Run, new: Run) -> list[str]:
     then, now = _settings(old), _settings(new)
     return [
-        "- " + escape(f"The {name} went from {then[name]} to {value}.")
+        f"The {name} went from {then[name]} to {value}."
         for name, value in now.items()
         if then.get(name, value) != value
     ]

@@ -22,6 +22,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
+def bullets(title: str, texts: list[str]) -> list[str]:
+    """The blocks of a titled list of plain texts; none if it is empty."""
+    return [f"## {title}", "\n".join(f"- {escape(text)}" for text in texts)] if texts else []
+
+
 def cell_text(cell: Cell | None) -> str:
     if cell is None:
         return "–"
@@ -29,8 +34,8 @@ def cell_text(cell: Cell | None) -> str:
     return f"**{cell.words}** {numbers}".rstrip()
 
 
-def incomplete_warning(grid: Grid) -> list[str]:
-    return [f"> **{warning}**"] if (warning := summary.incomplete(grid)) else []
+def incomplete_warning(grid: Grid, prefix: str = "") -> list[str]:
+    return [f"> **{escape(prefix + warning)}**"] if (warning := summary.incomplete(grid)) else []
 
 
 def render_markdown(run: Run) -> str:
@@ -44,9 +49,8 @@ def render_markdown(run: Run) -> str:
         if source or len(grid.sections) > 1:
             blocks.append(f"## {escape(source or 'Other claims')}")
         blocks += _tables(grid, rows)
-    for title, items in (("Errors", _errors(grid)), ("Amendments", _amendments(grid))):
-        if items:
-            blocks += [f"## {title}", "\n".join(items)]
+    blocks += bullets("Errors", _errors(grid)) + bullets("Amendments", _amendments(grid))
+    blocks += bullets("Retired claims", summary.retired(grid))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -79,15 +83,9 @@ def _lines(row: Row, columns: Sequence[str]) -> list[list[str]]:
     return [[title, "", *[""] * len(columns)], *lines] if row.cases[0].id else lines
 
 
-def case_name(cell: Cell) -> str:
-    case = f"[{cell.result.case}]" if cell.result.case else ""
-    return f"{cell.result.claim}{case}"
-
-
 def _errors(grid: Grid) -> list[str]:
     return [
-        f"- In {escape(case_name(cell))}, {escape(cell.model)}{' (twin)' * result.twin}: "
-        + escape(result.error)
+        f"In {result.label}: {result.error}"
         for cell in grid.cells
         for result in (cell.result, cell.twin)
         if result and result.error
@@ -96,7 +94,7 @@ def _errors(grid: Grid) -> list[str]:
 
 def _amendments(grid: Grid) -> list[str]:
     return [
-        f"- In {escape(row.id)}, {escape(each['kind'])}: {escape(each.get('reason', ''))}"
+        f"In {row.id}, {each['kind']}: {each.get('reason', '')}"
         for row in grid.rows
         for each in row.info.amendments
     ]

@@ -18,7 +18,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from html import escape
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import jinja2
@@ -31,6 +30,7 @@ from pytest_claims.report.html import render_html
 from pytest_claims.report.paths import hide_paths, path_hider
 from pytest_claims.report.text import visible
 from pytest_claims.results import Result, Run
+from pytest_claims.storage import write_atomically
 
 Report = pytest.TestReport | pytest.CollectReport
 
@@ -55,19 +55,16 @@ def write_page(
     """Replace `path` atomically. A run with no results makes no file and no folder.
 
     `results` maps node ids to results, for the Verdict column. Paths under `root` are shown
-    relative to it. Drawn figures are kept in `figure_cache`, if given. May raise `OSError`.
+    relative to it. Drawn figures are kept in `figure_cache`, if given. A failed write
+    raises `ClaimsError`, and leaves the last page as it was.
     """
     if not run.results:
         return
     hide = path_hider(run, root)
     run = hide_paths(run, hide)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".claims-") as folder:
-        page = _Page(run, {hide(nodeid): result for nodeid, result in results.items()})
-        page.replay(list(_copies(reports, hide)))
-        draft = Path(folder, path.name)
-        draft.write_text(_open_on(render_html(run, figure_cache), page.html), encoding="utf-8")
-        draft.replace(path)
+    page = _Page(run, {hide(nodeid): result for nodeid, result in results.items()})
+    page.replay(list(_copies(reports, hide)))
+    write_atomically({path: _open_on(render_html(run, figure_cache), page.html)})
 
 
 def _copies(reports: Iterable[Report], hide: Callable[[str], str]) -> Iterator[pytest.TestReport]:

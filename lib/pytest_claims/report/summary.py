@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from pytest_claims.plans.changes import RULE
 from pytest_claims.report import cell as cells
 from pytest_claims.report.cell import ALSO_UNTRAINED, DRAFT, ERROR, NOT_RUN, Cell
 from pytest_claims.report.grid import Grid
@@ -51,7 +52,16 @@ def incomplete(grid: Grid) -> str:
     """The warning that heads each view of a run that did not finish."""
     if grid.run.run.get("complete", True):
         return ""
-    return "This run is incomplete: it stopped before every selected case had run."
+    gaps = "; ".join(gap.rstrip(".") for gap in grid.run.run.get("gaps", []))
+    return f"This run is incomplete: {gaps or 'it stopped early'}."
+
+
+def retired(grid: Grid) -> list[str]:
+    """The claims that were registered and then deleted, which a reader must still hear of."""
+    return [
+        f"“{each['sentence']}” ({claim}), on {each['date']}: {each['reason']}"
+        for claim, each in grid.run.run.get("retired", {}).items()
+    ]
 
 
 def trust(grid: Grid) -> list[Remark]:
@@ -60,16 +70,17 @@ def trust(grid: Grid) -> list[Remark]:
     remarks = [
         *_registrations(grid),
         _amendments(grid),
-        _problems(errors, count(errors, "error"), "No errors"),
-        _problems(not_run, f"{count(not_run, 'case')} not run", "Every selected case ran"),
+        Remark(count(errors, "error"), True) if errors else Remark("No errors"),
     ]
+    if not_run:
+        remarks.append(Remark(f"{count(not_run, 'case')} not run", True))
+    elif not incomplete(grid):
+        remarks.append(Remark("Every selected case ran"))
+    if gone := retired(grid):
+        remarks.append(Remark(f"{count(len(gone), 'registered claim')} retired", True))
     if changed:
         remarks.append(Remark(f"{count(changed, 'case')} changed from the record", True))
     return remarks + _chance(grid)
-
-
-def _problems(found: int, some: str, none: str) -> Remark:
-    return Remark(some, True) if found else Remark(none)
 
 
 def commit_of(info: ClaimInfo) -> str:
@@ -102,7 +113,7 @@ def _amendments(grid: Grid) -> Remark:
     parts = ", ".join(f"{times} {kind}" for kind, times in sorted(kinds.items()))
     if len(kinds) == 1:
         [parts] = kinds
-    return Remark(f"{count(kinds.total(), 'amendment')} ({parts})", "rule changed" in kinds)
+    return Remark(f"{count(kinds.total(), 'amendment')} ({parts})", RULE in kinds)
 
 
 def _chance(grid: Grid) -> list[Remark]:
@@ -133,6 +144,8 @@ def citation(cell: Cell) -> str:
         holds = cell.twin.verdict in (Verdict.VACUOUS, Verdict.SURVIVED)
         twin = "survived" if holds else f"was {cell.twin.verdict}"
         facts.append(f"on untrained weights it {twin}")
+    elif cell.twin_words:
+        facts.append("not tested on untrained weights")
     commit = commit_of(info)
     facts.append(f"plan registered in commit {commit}" if commit else "no registering commit")
     facts += dict.fromkeys(f"amended, {each['kind']}" for each in info.amendments)

@@ -1,12 +1,11 @@
-"""The summary at the end of a pytest run: one line for each claim, and the counts last."""
+"""The summary at the end of a pytest run: about a line a claim, and the counts last."""
 
 import textwrap
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from pytest_claims.report import summary
 from pytest_claims.report.cell import ALSO_UNTRAINED, TWIN_UNDECIDED, Cell
-from pytest_claims.report.grid import Grid, Row, build_grid
+from pytest_claims.report.grid import Case, Grid, Row, build_grid
 from pytest_claims.report.text import visible
 from pytest_claims.results import Run, Verdict
 
@@ -24,45 +23,54 @@ def terminal_lines(run: Run, width: int = 120) -> list[str]:
     marked = {cell.twin_words for cell in grid.cells if describe is not _in_full}
     key = "; ".join(f"{mark} {words}" for words, mark in _MARKS.items() if words in marked)
     trust = " ".join(f"{remark.text}." for remark in summary.trust(grid))
-    closing = [key, summary.headline(grid), visible(trust), summary.incomplete(grid).upper()]
-    return [*lines, "", *(line for text in closing for line in textwrap.wrap(text, width))]
+    closing = [key, summary.headline(grid), trust, summary.incomplete(grid)]
+    return [*lines, "", *(line for text in closing for line in textwrap.wrap(visible(text), width))]
 
 
 def _table(grid: Grid, describe: Describe) -> list[str]:
-    margin = max((len(_name(row)) for row in grid.rows), default=0)
-    header = [visible(model) for model in grid.columns]
-    entries = {
-        row.id: [_entry(row, model, describe) for model in grid.columns]
-        for row in filter(grid.fits_columns, grid.rows)
+    sections = {
+        source: [line for row in rows for line in _entries(grid, row, describe)]
+        for source, rows in grid.sections.items()
     }
-    widths = [max(map(len, column)) for column in zip(header, *entries.values(), strict=True)]
+    header = ["", *map(visible, grid.columns)]
+    entries = [header, *(line for lines in sections.values() for line in lines)]
+    # A line's last entry is never padded, so it may stand across the columns.
+    widths = [
+        max((len(line[index]) for line in entries if index < len(line) - 1), default=0)
+        for index in range(len(header) + 1)
+    ]
 
-    def line(name: str, texts: list[str]) -> str:
-        return "  ".join([name.ljust(margin), *map(str.ljust, texts, widths)]).rstrip()
+    def align(line: list[str]) -> str:
+        return "  ".join(map(str.ljust, line, widths)).rstrip()
 
-    lines = [line("", header)] if entries else []
-    for source, rows in grid.sections.items():
-        lines += [visible(source)] if source else []
-        for row in rows:
-            if row.id in entries:
-                lines.append(line(_name(row), entries[row.id]))
-                continue
-            for index, model in enumerate(row.models):
-                name = "" if index else _name(row)
-                lines.append(f"{name:{margin}}  {_entry(row, model, describe)} ({visible(model)})")
-    return lines
-
-
-def _name(row: Row) -> str:
-    return ("    " if row.strict else "  ") + visible(row.id)
+    table = [align(header)] if grid.columns else []
+    for source, lines in sections.items():
+        table += [visible(source)] * bool(source) + [align(line) for line in lines]
+    return table
 
 
-def _entry(row: Row, model: str, describe: Describe) -> str:
-    cells = [cell for cell in row.cells if cell.model == model]
-    if len(cells) == 1:
-        return describe(cells[0])
-    tally = Counter(cell.words if describe is _in_full else _in_short(cell) for cell in cells)
-    return "; ".join(f"{times} {words}" for words, times in tally.items()) or "-"
+def _entries(grid: Grid, row: Row, describe: Describe) -> Iterator[list[str]]:
+    """One line if the claim's cases agree, and otherwise one for each."""
+    indent = "    " if row.strict else "  "
+    name = indent + visible(row.id)
+    outcomes = {tuple((c.model, _in_short(c)) for c in case.cells.values()) for case in row.cases}
+    if len(row.cases) == 1:
+        yield from _case(grid, name, row.cases[0], describe)
+    elif len(outcomes) == 1 and describe is not _in_full:
+        yield from _case(grid, f"{name} ({len(row.cases)} cases)", row.cases[0], _in_short)
+    else:
+        yield [name]
+        for case in row.cases:
+            yield from _case(grid, f"{indent}  [{visible(case.id)}]", case, describe)
+
+
+def _case(grid: Grid, name: str, case: Case, describe: Describe) -> Iterator[list[str]]:
+    entries = {model: describe(cell) for model, cell in case.cells.items()}
+    if entries.keys() <= set(grid.columns):
+        yield [name, *(entries.get(model, "-") for model in grid.columns)]
+        return
+    for index, (model, entry) in enumerate(entries.items()):
+        yield ["" if index else name, f"{entry} ({visible(model)})"]
 
 
 def _in_full(cell: Cell) -> str:
@@ -76,7 +84,7 @@ def _with_numbers(cell: Cell) -> str:
 
 def _in_short(cell: Cell) -> str:
     words = cell.verdict_words
-    if cell.twin and cell.twin.verdict is None and cell.twin_words:
+    if cell.twin_words and not (cell.twin and cell.twin.verdict):
         words += f", {cell.twin_words}"
     elif cell.status == Verdict.SURVIVED:
         words += _MARKS.get(cell.twin_words, "")
