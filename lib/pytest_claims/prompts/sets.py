@@ -142,7 +142,7 @@ class Prompts:
         return self._with(*draws.draw(self._rows, n, seed, draft, per_cluster, self._source))
 
     def others(self, m: int) -> "Prompts":
-        """`m` prompts from clusters that are neither judged nor in the pilot, to fit or choose on."""
+        """`m` prompts from clusters that are neither judged nor the pilot's, to fit on."""
         left = self._left(m)
         subject = f"{self._source}: others({m})"
         advice = (
@@ -170,7 +170,7 @@ class Prompts:
         return iter(self.texts)
 
     @overload
-    def __getitem__(self, index: str) -> list[Any]: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, index: str) -> list[Any]: ...
     @overload
     def __getitem__(self, index: int | slice | Iterable[Any]) -> "Prompts": ...
     def __getitem__(self, index: Any) -> Any:
@@ -206,7 +206,7 @@ class Prompts:
         for name, count in counts.items():
             if not isinstance(count, Integral) or int(count) < 1:
                 raise ClaimsError(
-                    f"{self._source}: expected {name} to be a whole number above 0, found {count!r}."
+                    f"{self._source}: expected {name} to be 1, 2, 3..., found {count!r}."
                 )
 
 
@@ -237,8 +237,8 @@ def _roles(
     strata: str | Sequence[str],
     slots: str | Sequence[str],
 ) -> Roles:
-    def by_name(name: str) -> str | None:
-        return name if any(name in record.cells for record in records) else None
-
-    answer, cluster = answer or by_name("answer"), cluster or by_name("cluster")
+    if answer is None and all("answer" in record.cells for record in records):
+        answer = "answer"
+    if cluster is None and any("cluster" in record.cells for record in records):
+        cluster = "cluster"
     return Roles(text, answer, cluster, as_names(strata), as_names(slots))

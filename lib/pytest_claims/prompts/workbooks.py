@@ -32,7 +32,7 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
         raise
     except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
         raise ClaimsError(
-            f"{path}: is not a readable workbook ({error}). Save it again as .xlsx, with no password."
+            f"{path}: is not a readable workbook ({error}). Save it as .xlsx, with no password."
         ) from None
 
 
