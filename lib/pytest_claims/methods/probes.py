@@ -70,6 +70,8 @@ def held_out_pca(
         raise ClaimsError(f"components must be 1 to {most} for these data, but is {components}.")
 
     def of_layer(train: Floats, test: Floats) -> Floats:
+        if (train == train[0]).all():
+            raise ClaimsError("PCA is undefined: in some layer the prompts do not differ.")
         pca = PCA(components, svd_solver="arpack", random_state=0).fit(train)
         return pca.transform(np.vstack([train, test]))
 

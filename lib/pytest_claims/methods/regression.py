@@ -26,7 +26,10 @@ def covariate_basis(covariates: Any, n: int) -> Floats:
     design = np.column_stack([np.ones(n), columns.astype(np.float64) - columns[0]])
     norms = np.linalg.norm(design, axis=0)  # so that a covariate's unit does not decide the rank
     left, sizes, _ = np.linalg.svd(design / np.where(norms > 0, norms, 1), full_matrices=False)
-    return left[:, sizes > 1e-10]
+    basis = left[:, sizes > 1e-10]
+    if basis.shape[1] >= n:
+        raise ClaimsError(f"The covariates and intercept explain all {n} prompts. Use fewer.")
+    return basis
 
 
 def residuals(x: Floats, basis: Floats) -> Floats:
@@ -63,10 +66,13 @@ class Refits:
             sums[sample] -= indicator[:, rows] @ left_out
         return sums
 
-    def shifted_squares(self, codes: Ints) -> Floats:
-        """`[sample, group]`: the squared norm of each group's sum, left-out rows included."""
+    def shifted_squares(self, codes: Ints, pools: Ints) -> Floats:
+        """`[sample, pool]`: squared norms of each code's sum (left-out rows too), added by pool."""
         sums, weights = sum_by(codes, self.rows), sum_by(codes, self.basis)
-        across = self.shifts.reshape(-1, sums.shape[1]) @ sums.T
-        across = 2 * across.reshape(len(self.shifts), -1, len(sums))
-        across += self.shifts @ self.shifts.mT @ weights.T
-        return square_norms(sums) + np.einsum("spg,gp->sg", across, weights)
+        across = sum_by(pools, weights[:, :, None] * sums[:, None])
+        along = sum_by(pools, weights[:, :, None] * weights[:, None])
+        return (
+            sum_by(pools, square_norms(sums))
+            + 2 * np.tensordot(self.shifts, across, axes=([1, 2], [1, 2]))
+            + np.tensordot(self.shifts @ self.shifts.mT, along, axes=([1, 2], [1, 2]))
+        )

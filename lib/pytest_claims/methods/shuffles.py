@@ -37,32 +37,39 @@ class ClusterShuffle:
         variance are known. This is exact if a stratum's clusters are of one size.
         """
         strata_of_rows = self.strata[self.clusters]
-        dropped = np.vstack([np.zeros(self.counts.shape[1]), one_hot(self.strata).T])
-        counts = np.tile(self.counts, (len(dropped), 1, 1))
-        counts[np.arange(1, len(dropped)), self.labels, self.strata] -= 1
-        sizes = counts.sum(1)  # [sample, stratum]
+        dropped = _after_whole_sample(one_hot(self.strata).T)  # [sample, stratum]
+        counts = (
+            self.counts - _after_whole_sample(one_hot(self.labels).T)[..., None] * dropped[:, None]
+        )
+        sizes = counts.sum(1)  # clusters, [sample, stratum]
         chances = counts / np.maximum(sizes, 1)[:, None]  # [sample, label, stratum]
 
         totals, weights = (sum_by(strata_of_rows, x) for x in (refits.rows, refits.basis))
-        lost = np.zeros((len(dropped), totals.shape[1]))
-        lost[1:] = sum_by(self.clusters, refits.rows)
-        lost[1:] += np.einsum("sp,spd->sd", sum_by(self.clusters, refits.basis), refits.shifts[1:])
+        lost = _after_whole_sample(sum_by(self.clusters, refits.rows))
+        lost += _shift(_after_whole_sample(sum_by(self.clusters, refits.basis)), refits)
         means = chances @ totals + chances @ weights @ refits.shifts
         means -= chances @ dropped[..., None] * lost[:, None]
 
-        of_totals = refits.shifted_squares(strata_of_rows)
-        own = dropped @ totals + np.einsum("sp,spd->sd", dropped @ weights, refits.shifts) - lost
-        of_totals = np.where(dropped, square_norms(own)[:, None], of_totals)
-        of_clusters = refits.shifted_squares(self.clusters)
-        np.fill_diagonal(of_clusters[1:], 0)
-        scatter = (sizes * (of_clusters @ dropped[1:]) - of_totals) / np.maximum(sizes - 1, 1)
-        variances = np.einsum("slh,sh->sl", chances * (1 - chances), scatter)
+        own_total = dropped @ totals + _shift(dropped @ weights, refits) - lost
+        of_totals = refits.shifted_squares(strata_of_rows, np.unique(self.strata))
+        of_totals = np.where(dropped, square_norms(own_total)[:, None], of_totals)
+        of_clusters = refits.shifted_squares(self.clusters, self.strata)
+        of_clusters -= dropped * square_norms(lost)[:, None]
+        scatter = (sizes * of_clusters - of_totals) / np.maximum(sizes - 1, 1)
+        variances = np.vecdot(chances * (1 - chances), scatter[:, None])
 
-        rows = (
-            np.bincount(strata_of_rows)
-            - dropped * np.append(0, np.bincount(self.clusters))[:, None]
-        )
-        return ((square_norms(means) + variances) / np.einsum("slh,sh->sl", chances, rows)).sum(1)
+        lost_rows = _after_whole_sample(np.bincount(self.clusters)[:, None])
+        rows = np.vecdot(chances, (np.bincount(strata_of_rows) - dropped * lost_rows)[:, None])
+        return ((square_norms(means) + variances) / rows).sum(1)
+
+
+def _after_whole_sample(per_cluster: Any) -> Floats:
+    """What each sample leaves out: nothing, then each cluster's row."""
+    return np.pad(per_cluster, [(1, 0), (0, 0)])
+
+
+def _shift(weights: Floats, refits: Refits) -> Floats:
+    return np.einsum("sp,spd->sd", weights, refits.shifts)
 
 
 def shuffle_labels(

@@ -41,7 +41,9 @@ def _beta_top(values: Floats, top: Any, alpha: float, growth: float) -> Any:
     return bottom + span * betaincinv(mean * size, (1 - mean) * size, 1 - alpha / 2)
 
 
-def skewed_t(groups: Sequence[Floats], alpha: float, growth: float = 1) -> Ends:
+def skewed_t(
+    groups: Sequence[Floats], alpha: float, growth: float = 1, most_freedom: float = np.inf
+) -> Ends:
     """For the sum of independent groups' means: the union of Welch's t and Hall's corrected t."""
     centre = variance = third = noise = np.float64(0)
     for values in groups:
@@ -56,9 +58,9 @@ def skewed_t(groups: Sequence[Floats], alpha: float, growth: float = 1) -> Ends:
         noise = noise + part**2 / (count - 1)
     error = np.sqrt(variance)
     with np.errstate(invalid="ignore"):  # constant values give 0/0, and an interval of no width
-        freedom = np.nan_to_num(variance**2 / noise, nan=1) * _FREEDOM_PER_CLUSTER
+        freedom = np.minimum(np.nan_to_num(variance**2 / noise, nan=1), most_freedom)
         skew = np.nan_to_num(third / error**3)
-    quantile = stdtrit(freedom, 1 - alpha / 2)
+    quantile = stdtrit(freedom * _FREEDOM_PER_CLUSTER, 1 - alpha / 2)
     return centre - error * _reach(quantile, -skew), centre + error * _reach(quantile, skew)
 
 

@@ -102,10 +102,12 @@ class Difference(Sampled):
 
     def interval(self, alpha: float, growth: float = 1) -> Range:
         if self.range is None:
-            require_clusters(min(len(self.a), len(self.b)) * growth)
+            fewest = min(len(self.a), len(self.b)) * growth
+            require_clusters(fewest)
             size = max(abs(self.a.mean()), abs(self.b.mean()))
             require_variation([self.a, self.b], size, growth)
-            return skewed_t([self.a, -self.b], alpha, growth)
+            # Welch's own count is too high just when one side's sample has missed its long tail.
+            return skewed_t([self.a, -self.b], alpha, growth, most_freedom=fewest - 1)
         # Newcombe's method: each side's distances to its own ends add in squares.
         a_low, a_high = np.array(padded_beta(self.a, self.range, alpha, growth)) - self.a.mean()
         b_low, b_high = np.array(padded_beta(self.b, self.range, alpha, growth)) - self.b.mean()
