@@ -36,8 +36,7 @@ def probe_hits(train: Any, train_labels: Any, test: Any, test_labels: Any) -> Hi
 
     def of_layer(train: Floats, test: Floats) -> Hits:
         scaler = StandardScaler().fit(train)
-        train, test = _in_row_space(scaler.transform(train), scaler.transform(test))
-        return _predict(train, known, test) == wanted
+        return _predict(scaler.transform(train), known, scaler.transform(test)) == wanted
 
     with threadpool_limits(1):  # on products this small, threads only wait for each other
         return by_layer(of_layer, train, test)
@@ -101,16 +100,6 @@ def _encode_labels(train: Any, n_train: int, test: Any, n_test: int) -> tuple[In
         unseen = list(test)[wanted.argmax()]
         raise ClaimsError(f"The test label {unseen!r} is not among the training labels.")
     return known, wanted
-
-
-def _in_row_space(train: Floats, test: Floats) -> tuple[Floats, Floats]:
-    """An L2 probe's weights lie in the span of the training rows, so no other direction counts."""
-    if train.shape[1] <= len(train) or not train.any():
-        return train, test
-    sizes, vectors = np.linalg.eigh(train @ train.T)
-    kept = sizes > 1e-12 * sizes[-1]
-    roots, vectors = np.sqrt(sizes[kept]), vectors[:, kept]
-    return vectors * roots, test @ train.T @ (vectors / roots)
 
 
 def _predict(train: Any, labels: Ints, test: Any) -> Ints:
