@@ -47,8 +47,13 @@ def draw(
     return chosen, Draw(seed, tuple(others), tuple(unused))
 
 
-def sample(rows: Sequence[Row], m: int, seed: int, subject: str, advice: str) -> list[Row]:
-    """`m` of the rows that a draw left, spread over their clusters and strata."""
+def sample(
+    rows: Sequence[Row], m: int, seed: int, like: Sequence[Row], subject: str, advice: str
+) -> list[Row]:
+    """`m` of the rows that a draw left, spread over their clusters and all the strata of `like`."""
+    if spent := {row.stratum for row in like} - {row.stratum for row in rows}:
+        of_stratum = f" of {'/'.join(min(spent))!r}" if min(spent) else ""
+        raise ClaimsError(f"{subject} finds no prompt{of_stratum} left. {advice}")
     strata = _strata(rows)
     chosen = _pick(strata, m, seed, 1)
     if len(chosen) < m:

@@ -115,7 +115,9 @@ class Fillings:
             for pool in reversed(self.pools):
                 index, at = divmod(index, len(pool))
                 filling |= pool[at]
-            if len({str(filling[field]) for field in self.distinct}) == len(self.distinct):
+            if not self.distinct or len({str(filling[f]) for f in self.distinct}) == len(
+                self.distinct
+            ):
                 yield filling
 
     def _indices(self) -> Iterator[int]:

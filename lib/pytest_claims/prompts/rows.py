@@ -1,9 +1,9 @@
 """One prompt with all that belongs to it, and the checks that every source of prompts passes."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from pytest_claims.errors import ClaimsError
@@ -42,6 +42,7 @@ class Roles:
     slots: Sequence[str] = ()
 
 
+@lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
     return name.strip().casefold()
 
@@ -103,7 +104,7 @@ def _text(record: Record, name: str) -> str | tuple[int, ...]:
 
 
 def _is_token_id(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
+    return hasattr(value, "__index__") and not isinstance(value, bool) and value >= 0
 
 
 def _find(record: Record, text: str | tuple[int, ...], slot: str) -> list[tuple[str, int, int]]:
@@ -125,6 +126,6 @@ def _find(record: Record, text: str | tuple[int, ...], slot: str) -> list[tuple[
     return places
 
 
-def listing(values: Iterable[Any] | Mapping[Any, Any], most: int = 12) -> str:
+def listing(values: Iterable[Any], most: int = 12) -> str:
     distinct = list(dict.fromkeys(f"{value!r:.40}" for value in values))
     return ", ".join(distinct[:most]) + (", ..." if len(distinct) > most else "") or "none"

@@ -148,7 +148,9 @@ class Prompts:
         advice = (
             "They come from the clusters that are left: lower n, raise per_cluster or add some."
         )
-        return self._with(draws.sample(left.others, m, left.seed, subject, advice), None)
+        return self._with(
+            draws.sample(left.others, m, left.seed, self._rows, subject, advice), None
+        )
 
     def refill(self, m: int) -> "Prompts":
         """`m` new prompts from these same clusters: the same wordings with other fillers."""
@@ -156,7 +158,7 @@ class Prompts:
         unused = [row for row in left.unused if row.cluster in own]
         subject = f"{self._source}: refill({m})"
         advice = "Give each cluster more prompts."
-        return self._with(draws.sample(unused, m, left.seed, subject, advice), None)
+        return self._with(draws.sample(unused, m, left.seed, self._rows, subject, advice), None)
 
     def digest(self) -> str:
         """A hash of the parsed content, whatever the file's format, layout or place."""

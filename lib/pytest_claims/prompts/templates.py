@@ -50,6 +50,9 @@ class Pattern:
         ]
         self.fields = [field for _, field, _ in self.parts if field is not None]
 
+    def render(self, cells: dict[str, Any]) -> str:
+        return "".join([text if f is None else text + str(cells[f]) for text, f, _ in self.parts])
+
     def fill(self, cells: dict[str, Any]) -> tuple[str, Spans]:
         text, places = "", []
         for literal, field, name in self.parts:
@@ -74,7 +77,7 @@ class Template:
         for filling in self.fillings:
             cells = self.constants | filling
             text, spans = self.text.fill(cells)
-            cells |= {name: column.fill(cells)[0] for name, column in self.columns.items()}
+            cells |= {name: column.render(cells) for name, column in self.columns.items()}
             cells["prompt"] = text
             yield Record(self.origin, cells, spans, self.side)
 
