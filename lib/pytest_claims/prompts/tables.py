@@ -125,7 +125,7 @@ def _grid_records(grid: Grid, path: Path, key: str | None) -> list[Record]:
     names = _column_names(grid[at], f"{path}, row {at + 1}")
     if grid[at][1:] and all(cell.startswith(" ") for cell in grid[at][1:]):
         raise ClaimsError(
-            f"{path}, row {at + 1}: a space follows each separator. Spaces in cells are kept, since "
+            f"{path}, row {at + 1}: a space follows each separator. Spaces are kept, since "
             "they change the tokens: remove those that are only layout, from every row."
         )
     last = max(i for i, name in enumerate(names) if name) + 1
