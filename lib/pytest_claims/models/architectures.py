@@ -1,0 +1,80 @@
+"""What the runner needs to know of an architecture, read from its config."""
+
+from dataclasses import dataclass
+from typing import Any
+
+# Each has a parity test against the plain bridge. All others run one sequence at a time.
+PACKED = {
+    "gpt2",
+    "llama",
+    "qwen2",
+    "qwen3",
+    "phi",
+    "gpt_neox",
+    "gemma2",
+    "gemma3_text",
+    "mistral",
+    "olmo2",
+    "gptj",
+    "opt",
+}
+# Dynamic and long RoPE depend on the longest position in the batch, and so on batch mates.
+PACKED_ROPE = {"default", "linear", "llama3", "yarn"}
+BLOCKS_RETURN_TUPLES = {"gptj"}
+
+WORKSPACE_BYTES = 512 * 2**20
+MAX_WORKSPACE_NODES = 8192
+
+
+@dataclass(frozen=True)
+class Architecture:
+    model_type: str
+    n_layers: int
+    n_heads: int
+    n_kv_heads: int
+    d_model: int
+    d_head: int
+    d_vocab: int
+    context: int | None
+    window: int | None
+    has_layer_types: bool
+    packed: bool
+
+    @classmethod
+    def from_config(cls, config: Any) -> "Architecture":
+        n_heads = config.num_attention_heads
+        limits = (getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len"))
+        return cls(
+            model_type=config.model_type,
+            n_layers=config.num_hidden_layers,
+            n_heads=n_heads,
+            n_kv_heads=getattr(config, "num_key_value_heads", None) or n_heads,
+            d_model=config.hidden_size,
+            d_head=getattr(config, "head_dim", None) or config.hidden_size // n_heads,
+            d_vocab=config.vocab_size,
+            context=next(filter(None, limits), None),
+            window=getattr(config, "sliding_window", None) if _slides(config) else None,
+            has_layer_types=_has_layer_types(config),
+            packed=config.model_type in PACKED and _rope_types(config) <= PACKED_ROPE,
+        )
+
+    @property
+    def workspace_nodes(self) -> int:
+        """How many tokens' keys, values and residuals are held at once."""
+        node_bytes = 4 * self.n_layers * (2 * self.n_kv_heads * self.d_head + self.d_model // 2)
+        return max(1024, min(WORKSPACE_BYTES // node_bytes, MAX_WORKSPACE_NODES))
+
+
+def _has_layer_types(config: Any) -> bool:
+    return config.model_type in {"qwen2", "qwen3", "gemma2", "gemma3_text"}
+
+
+def _slides(config: Any) -> bool:
+    # Llama checkpoints sometimes carry a `sliding_window` that the model never reads.
+    return config.model_type == "mistral" or _has_layer_types(config)
+
+
+def _rope_types(config: Any) -> set[str]:
+    rope = getattr(config, "rope_parameters", None) or {}
+    per_layer_type = [value for value in rope.values() if isinstance(value, dict)]
+    return {each.get("rope_type", "default") for each in per_layer_type or [rope]}

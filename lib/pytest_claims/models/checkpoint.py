@@ -1,0 +1,164 @@
+"""Finding a model by name, and knowing exactly which weights it is, without loading them."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from pytest_claims.errors import ClaimsError
+from pytest_claims.models.architectures import PACKED, Architecture
+
+SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja")
+WEIGHT_FILES = ("model*.safetensors",)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    revision: str  # the hub's commit, or the hash of a local folder's files
+    folder: Path
+    is_local: bool
+
+    @cached_property
+    def config(self) -> Any:
+        from transformers import AutoConfig
+
+        try:
+            return AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise ClaimsError(
+                f"Model {self.name} has an unknown architecture or a damaged config.json: "
+                f"{first_line(error)}"
+            ) from error
+
+    @cached_property
+    def class_name(self) -> str:
+        from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+        name = MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.get(self.config.model_type)
+        declared = self.config.architectures or [name]
+        if name not in declared or not (self.config.model_type in PACKED or _has_adapter(name)):
+            raise ClaimsError(
+                f"Model {self.name} has the architecture {declared[0] or self.config.model_type}, "
+                "which is not a causal language model that TransformerLens supports."
+            )
+        return name
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        try:
+            return Architecture.from_config(self.config)
+        except AttributeError as error:
+            raise ClaimsError(
+                f"Model {self.name} has an unsupported architecture: {error}."
+            ) from error
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return self.new_tokenizer()
+
+    def new_tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise ClaimsError(
+                f"The tokenizer of {self.name} does not load: {first_line(error)}"
+            ) from error
+        # With no tokenizer files, transformers builds an empty tokenizer instead of failing.
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise ClaimsError(
+                f"Model {self.name} has no tokenizer. Save one beside it, or pass token ids."
+            )
+        return tokenizer
+
+    @cached_property
+    def stop_tokens(self) -> list[int]:
+        from transformers import GenerationConfig
+
+        has_file = (self.folder / "generation_config.json").exists()
+        config = GenerationConfig.from_pretrained(self.folder) if has_file else self.config
+        stops = getattr(config, "eos_token_id", None)
+        return [stops] if isinstance(stops, int) else list(stops or [])
+
+    def fetch_weights(self) -> Path:
+        if not self.is_local:
+            _download(self.name, self.revision, WEIGHT_FILES)
+        if not _files(self.folder, WEIGHT_FILES):
+            raise ClaimsError(
+                f"Model {self.name} has no model.safetensors. Pickled weights can run code, so "
+                "they are not read: save the model again with save_pretrained."
+            )
+        return self.folder
+
+    def refreshed(self) -> "Checkpoint":
+        """This checkpoint as it is now: a local folder can be overwritten at any time."""
+        return _local_checkpoint(self.name, self.folder) if self.is_local else self
+
+
+def find_checkpoint(name: str) -> Checkpoint:
+    folder = Path(name).expanduser()
+    found = _local_checkpoint(name, folder.resolve()) if folder.is_dir() else _hub_checkpoint(name)
+    _ = found.class_name, found.architecture  # refuse an unusable model before any work
+    return found
+
+
+def first_line(error: BaseException) -> str:
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__
+
+
+def _local_checkpoint(name: str, folder: Path) -> Checkpoint:
+    if not (folder / "config.json").is_file():
+        raise ClaimsError(f"The folder {name} holds no model: it has no config.json.")
+    stats = [(file, file.stat()) for file in _files(folder, SMALL_FILES + WEIGHT_FILES)]
+    stamps = tuple((file, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for file, s in stats)
+    return _hashed_checkpoint(name, folder, stamps)
+
+
+@cache
+def _hashed_checkpoint(name: str, folder: Path, stamps: tuple[tuple[Any, ...], ...]) -> Checkpoint:
+    digest = xxhash.xxh3_128()
+    for file, *_ in stamps:
+        with file.open("rb") as stream:
+            content = hashlib.file_digest(stream, xxhash.xxh3_128)  # type: ignore[arg-type]
+        digest.update(file.name.encode() + content.digest())
+    return Checkpoint(name, digest.hexdigest(), folder, is_local=True)
+
+
+@cache
+def _hub_checkpoint(name: str) -> Checkpoint:
+    repository, _, revision = name.partition("@")
+    folder = _download(repository, revision or None, SMALL_FILES)
+    return Checkpoint(repository, folder.name, folder, is_local=False)
+
+
+def _download(repository: str, revision: str | None, patterns: tuple[str, ...]) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    try:
+        with disable_progress_bars():
+            folder = snapshot_download(
+                repository, revision=revision, allow_patterns=list(patterns), ignore_patterns="*/*"
+            )
+    except Exception as error:  # the hub's client raises HTTP, OS and validation errors alike
+        raise ClaimsError(
+            f"Model {repository} is missing: it is not a local folder, and the hub did not give "
+            f"it ({first_line(error)}). Check the name, your network, and `hf auth login`."
+        ) from error
+    return Path(folder)
+
+
+def _files(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    return sorted(file for pattern in patterns for file in folder.glob(pattern))
+
+
+def _has_adapter(class_name: str | None) -> bool:
+    from transformer_lens.factories.architecture_adapter_factory import SUPPORTED_ARCHITECTURES
+
+    return class_name in SUPPORTED_ARCHITECTURES

@@ -1,0 +1,72 @@
+"""Faster float32 kernels for the same arithmetic, in place only while the runner works."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any
+
+import torch
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+Forwards = dict[torch.nn.Module, Callable[..., Any]]
+
+# Packed weights are a second copy. They pay most on few rows, and only small models afford them.
+MAX_PACKED_PARAMETERS = 400_000_000
+MIN_ONEDNN_WEIGHTS = 2**16
+
+
+@contextmanager
+def replaced(forwards: Forwards) -> Iterator[None]:
+    """Shadow each module's `forward`. Plain assignment would land on the wrapped module."""
+    earlier = {module: vars(module).get("forward") for module in forwards}
+    for module, forward in forwards.items():
+        vars(module)["forward"] = forward
+    try:
+        yield
+    finally:
+        for module, previous in earlier.items():
+            if previous is None:
+                del vars(module)["forward"]
+            else:
+                vars(module)["forward"] = previous
+
+
+class FastKernels:
+    def __init__(self, bridge: Any) -> None:
+        self.forwards: Forwards = {}
+        pack = sum(p.numel() for p in bridge.original_model.parameters()) < MAX_PACKED_PARAMETERS
+        for module in bridge.original_model.modules():
+            if type(module) is NewGELUActivation:
+                self.forwards[module] = partial(torch.nn.functional.gelu, approximate="tanh")
+            elif type(module) in (torch.nn.Linear, Conv1D) and _suits_onednn(module.weight):
+                self.forwards[module] = OneDnnLinear(module, pack)
+
+
+class OneDnnLinear:
+    """oneDNN's matrix product: torch's default, MKL, leaves AVX-512 unused on AMD processors."""
+
+    def __init__(self, module: Any, pack: bool) -> None:
+        self._module = module
+        self._pack = pack
+
+    @cached_property
+    def _weight(self) -> torch.Tensor:
+        weight = self._module.weight.detach()
+        weight = weight.T if isinstance(self._module, Conv1D) else weight
+        return torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._pack else weight
+
+    def __call__(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(
+            x, self._weight, self._module.bias, "none", [], ""
+        )
+
+
+def _suits_onednn(weight: torch.Tensor) -> bool:
+    return (
+        weight.device.type == "cpu"
+        and weight.dtype == torch.float32
+        and weight.numel() >= MIN_ONEDNN_WEIGHTS
+        and torch.backends.mkldnn.is_available()
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    )

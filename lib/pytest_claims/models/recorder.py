@@ -1,0 +1,113 @@
+"""Keeping what a job reads, as the passes reach it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+
+from pytest_claims.errors import ClaimsError
+from pytest_claims.models.job import Arrays, Job, padded
+from pytest_claims.models.packing import Layout
+from pytest_claims.models.weights import Weights
+
+
+@dataclass(frozen=True)
+class Reads:
+    """The reads that fall in one pass."""
+
+    rows: Int[torch.Tensor, " read"]  # of the pass's flattened nodes
+    cells: tuple[np.ndarray, ...]  # variant, prompt and read
+
+
+class Recorder:
+    def __init__(self, job: Job, weights: Weights) -> None:
+        self.reading = reading = job.reading
+        self.arrays: Arrays = {}
+        n_layers = weights.architecture.n_layers
+        self.depth = n_layers if reading.output else 1 + max(hook.layer for hook in reading.hooks)
+        self.first_block = min([self.depth, *(hook.first_block for hook in reading.hooks)])
+        self._job = job
+        self._weights = weights
+        self._expected: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
+        reads = max(sum(len(path.reads) for path in q.paths) for q in job.questions)
+        self._shape = (len(job.variants), len(job.questions), reading.new_tokens or reads)
+        self._longest = max(len(path.tokens) for q in job.questions for path in q.paths)
+
+    def expect(self, node: int, variant: int, prompt: int, read: int) -> None:
+        self._expected[node].append((variant, prompt, read))
+
+    def take_reads(self, nodes: list[int]) -> Reads | None:
+        found = [
+            (r, *cell) for r, node in enumerate(nodes) for cell in self._expected.pop(node, ())
+        ]
+        if not found:
+            return None
+        rows, *cells = np.array(found).T
+        return Reads(torch.as_tensor(rows, device=self._weights.device), tuple(cells))
+
+    def keep(self, name: str, reads: Reads, values: torch.Tensor) -> None:
+        array = (values.float() if values.is_floating_point() else values).cpu().numpy()
+        self._check_finite(name, array)
+        if name not in self.arrays:
+            self.arrays[name] = padded((*self._shape, *array.shape[1:]), array.dtype)
+        self.arrays[name][reads.cells] = array
+
+    def keep_pattern(
+        self,
+        name: str,
+        reads: Reads,
+        pattern: Float[torch.Tensor, "row head query key"],
+        layout: Layout,
+        positions: torch.Tensor,
+    ) -> None:
+        """Turn each read's attention from its row's keys to its prompt's positions."""
+        device = pattern.device
+        by_key = pattern.transpose(1, 2).flatten(0, 1)[reads.rows]
+        distance = positions.flatten()[reads.rows, None] - torch.arange(
+            self._longest, device=device
+        )
+        ancestry = torch.as_tensor(layout.ancestry, device=device).flatten(0, 1)[reads.rows].long()
+        columns = ancestry.gather(1, distance.clamp(min=0))
+        by_position = by_key.gather(2, columns[:, None].expand(-1, by_key.shape[1], -1))
+        self.keep(name, reads, by_position * (distance >= 0)[:, None])
+
+    def chosen_tokens(self, reads: Reads) -> Int[torch.Tensor, "read token"]:
+        questions = self._job.questions
+        cells = zip(*reads.cells[1:], strict=True)
+        tokens = np.array([questions[prompt].chosen[read] for prompt, read in cells])  # type: ignore[index]
+        return torch.as_tensor(tokens, device=self._weights.device)
+
+    def keep_logits(
+        self, reads: Reads, logits: Float[torch.Tensor, "node vocab"], of_read: torch.Tensor
+    ) -> None:
+        """`of_read` gives each read's row of `logits`, which are used up."""
+        output, logits = self.reading.output, logits.float()
+        if output == "logits":
+            self.keep("chosen", reads, logits[of_read[:, None], self.chosen_tokens(reads)])
+        elif output == "greedy":
+            best = logits.cpu().numpy().argmax(1) if logits.is_cpu else logits.argmax(1)
+            best = torch.as_tensor(best)
+            self._check_finite("logits", logits.gather(1, best[:, None]).cpu().numpy())
+            self.keep("generated", reads, best[of_read])
+        elif output == "logprobs":
+            best = logits.amax(1, keepdim=True)
+            chosen = logits[of_read[:, None], self.chosen_tokens(reads)] - best[of_read]
+            log_total = logits.sub_(best).exp_().sum(1, keepdim=True).log()[of_read]
+            self.keep("chosen", reads, chosen - log_total)
+            self.keep("best", reads, -log_total)
+        else:
+            logprobs = logits.log_softmax(1)
+            top = logprobs.topk(self.reading.count)
+            self.keep("logprobs", reads, top.values[of_read])
+            self.keep("ids", reads, top.indices[of_read])
+            self.keep("entropy", reads, -logprobs.exp().mul_(logprobs).sum(1)[of_read])
+
+    def _check_finite(self, name: str, array: np.ndarray) -> None:
+        if not np.isfinite(array).all():
+            where = name if name.startswith("blocks") else "its logits"
+            raise ClaimsError(
+                f"Model {self._weights.id} gave a NaN or an infinite value at {where}, in "
+                f"{self._weights.id.dtype}. Check its weights and the size of any edit."
+            )

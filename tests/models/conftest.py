@@ -1,0 +1,22 @@
+from functools import cache
+
+import pytest
+
+from pytest_claims.models import Model
+from pytest_claims.models.testing import save_tiny_model
+from tests.models.oracle import Oracle
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    return cache(lambda kind: save_tiny_model(tmp_path_factory.mktemp(kind), kind))
+
+
+@pytest.fixture(scope="session")
+def tiny_oracle(tiny_folder):
+    return cache(lambda kind: Oracle(tiny_folder(kind)))
+
+
+@pytest.fixture
+def tiny(tiny_folder):
+    return Model.load(tiny_folder("gpt2"))
