@@ -1,0 +1,156 @@
+"""Knocking out heads and MLPs, beside random ones of like depth that each cluster draws afresh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from jaxtyping import Float
+
+from pytest_claims.errors import ClaimsError
+from pytest_claims.models import Ablate, At, Head, Mlp, Model, PerPrompt, cached_measurement
+from pytest_claims.prompts import Prompts
+
+Sites = Sequence[Head | Mlp]
+Replacement = Literal["mean", "zero", "resample"]
+
+
+@dataclass(frozen=True)
+class KnockOut:
+    """Accuracy on each prompt: as it is, without the chosen sites, and without random ones."""
+
+    clean: Float[np.ndarray, " prompt"]
+    chosen: Float[np.ndarray, " prompt"]
+    random: Float[np.ndarray, " prompt"]
+
+
+def random_like(model: Model, sites: Sites, rng: np.random.Generator) -> list[Head | Mlp]:
+    """For each site, another of its kind from the nearest layers that leave a choice of two.
+
+    That is the same layer for a head, and a neighbouring one for an MLP. None is among `sites`.
+    """
+    sites = _checked(model, sites)
+    taken, drawn = set(sites), []
+    for site in sites:
+        free = _nearest_free(model, site, taken)
+        drawn.append(free[rng.integers(len(free))])
+        taken.add(drawn[-1])
+    return drawn
+
+
+def random_controls(
+    model: Model,
+    sites: Sites,
+    clusters: Sequence[Any],
+    rng: np.random.Generator,
+    *,
+    to: Replacement = "mean",
+    at: At = "last",
+    source: Prompts | None = None,
+) -> PerPrompt:
+    """An edit that ablates `random_like(sites)`, drawn once for each cluster."""
+    edits = {
+        cluster: Ablate(random_like(model, sites, rng), to, at, source)
+        for cluster in dict.fromkeys(clusters)
+    }
+    return PerPrompt([edits[cluster] for cluster in clusters])
+
+
+def knock_out(
+    model: Model,
+    prompts: Prompts,
+    sites: Sites,
+    *,
+    rng: np.random.Generator,
+    to: Replacement = "mean",
+    at: At = "last",
+    source: Prompts | None = None,
+    per_token: bool = False,
+) -> KnockOut:
+    """Ablate `sites` together, and as many random ones, and score the prompts' answers.
+
+    The mean is over `source` (by default `prompts`). Resampling draws each prompt a donor from
+    `source`. Accuracy is 1 for a wholly right answer, or with `per_token` its part that is right.
+    """
+    settings: dict[str, Any] = {"to": to, "at": at, "source": source, "per_token": per_token}
+    return knock_outs(model, prompts, [sites], rng=rng, **settings)[0]
+
+
+def knock_outs(
+    model: Model,
+    prompts: Prompts,
+    groups: Sequence[Sites],
+    *,
+    rng: np.random.Generator,
+    to: Replacement = "mean",
+    at: At = "last",
+    source: Prompts | None = None,
+    per_token: bool = False,
+) -> list[KnockOut]:
+    """`knock_out` for each group of sites, with one clean pass and the same donors."""
+    groups = [_checked(model, sites) for sites in groups]
+    scores = _accuracies(model, prompts, groups, to, at, source, int(rng.integers(2**63)))
+    clean, *ablated = scores if per_token else np.floor(scores)
+    return [KnockOut(clean, *pair) for pair in zip(ablated[::2], ablated[1::2], strict=True)]
+
+
+@cached_measurement
+def head_effects(
+    model: Model, prompts: Prompts, *, at: At = "last", source: Prompts | None = None
+) -> Float[np.ndarray, "prompt layer head"]:
+    """The log-probability of the answer that is lost when each head alone is mean-ablated."""
+    variants = [[], *([Ablate(head, "mean", at, source)] for head in model.heads)]
+    logprobs = model.answer_logprobs(prompts, variants=variants)
+    return (logprobs[0] - logprobs[1:]).T.reshape(len(prompts), model.n_layers, model.n_heads)
+
+
+@cached_measurement
+def _accuracies(
+    model: Model,
+    prompts: Prompts,
+    groups: Sequence[Sites],
+    to: Replacement,
+    at: At,
+    source: Prompts | None,
+    seed: int,
+) -> Float[np.ndarray, "variant prompt"]:
+    rng = np.random.default_rng(seed)
+    if to == "resample" and source is not None:
+        source = source[rng.integers(len(source), size=len(prompts))]
+    variants: list[list[Ablate | PerPrompt]] = [[]]
+    for sites in groups:
+        control = random_controls(model, sites, prompts.clusters, rng, to=to, at=at, source=source)
+        variants += [[Ablate(sites, to, at, source)], [control]]
+    return model.answer_accuracy(prompts, variants=variants)
+
+
+def _checked(model: Model, sites: Sites) -> list[Head | Mlp]:
+    def exists(site: Any) -> bool:
+        fits = isinstance(site, Mlp) or (isinstance(site, Head) and 0 <= site.head < model.n_heads)
+        return fits and 0 <= site.layer < model.n_layers
+
+    listed = list(sites) if np.iterable(sites) else []
+    if not listed or not all(map(exists, listed)) or len(set(listed)) < len(listed):
+        raise ClaimsError(
+            f"Expected a list of distinct heads and MLPs, with layers from 0 to "
+            f"{model.n_layers - 1} and heads from 0 to {model.n_heads - 1}, but found {sites!r}."
+        )
+    return listed
+
+
+def _nearest_free(model: Model, site: Head | Mlp, taken: set[Head | Mlp]) -> list[Head | Mlp]:
+    free: list[Head | Mlp] = []
+    for distance in range(model.n_layers):
+        layers = {site.layer - distance, site.layer + distance} & set(range(model.n_layers))
+        for layer in sorted(layers):
+            heads = [Head(layer, head) for head in range(model.n_heads)]
+            peers: Sites = heads if isinstance(site, Head) else [Mlp(layer)]
+            free += [peer for peer in peers if peer not in taken]
+        if len(free) > 1:
+            break
+    if not free:
+        raise ClaimsError(
+            f"{model.name} has too few others to draw a random control for {site!r}. "
+            "Knock out at most half of its heads, and half of its MLPs."
+        )
+    return free
