@@ -60,7 +60,7 @@ class Result:
 class ClaimInfo:
     """What a reader needs to know of a claim, whatever the model."""
 
-    # sentence, expect, alpha, n, seed, prompts, cluster, source, found, upheld, note, control_for...
+    # the marker's arguments by value, `expect` as {case id: bound}, and `params` by case id
     plan: dict[str, Any]
     plan_hash: str
     file: str

@@ -38,10 +38,17 @@ def file_digest(path: Path) -> str:
 
 
 @dataclass(frozen=True)
+class Fingerprint:
+    hashes: dict[str, str]  # by label: `body`, `constant K`, `helper f in fixtures/x.py`...
+    words: frozenset[str]  # every outside name that the code uses, such as `Rate`
+
+
+@dataclass(frozen=True)
 class _Definition:
     kind: str
     digest: str
     reaches: frozenset[Name]
+    words: frozenset[str]
 
 
 class Fingerprinter:
@@ -70,14 +77,14 @@ class Fingerprinter:
     def owns(self, path: Path, module_name: str) -> bool:
         """Whether a loaded module is one of the suite's own files."""
         place, rest = self._locate(path, Import(tuple(module_name.split("."))))
-        return path.parent in self._bases or (place is not None and not rest)
+        importable = place is not None and not rest and path.is_relative_to(self._root)
+        return importable or path.parent in self._bases
 
-    def hashes(
+    def fingerprint(
         self, path: Path, qualified_name: Reference, fixtures: Iterable[Name] = ()
-    ) -> dict[str, str]:
-        """Hashes by readable label: `body`, `constant K`, `helper f in fixtures/x.py`..."""
+    ) -> Fingerprint:
         body = self._define(path, [self.body(path, qualified_name)])
-        hashes = {"body": body.digest}
+        hashes, words = {"body": body.digest}, set(body.words)
         fixtures = {name for file, fixture in fixtures for name in self._follow(file, (fixture,))}
         classes = {(path, name) for name in qualified_name[:-1][:1]}
         pending, seen = set(body.reaches) | fixtures | classes, set()
@@ -90,15 +97,17 @@ class Fingerprinter:
             kind = "fixture" if name in fixtures else definition.kind
             place = "" if name[0] == path else f" in {name[0].relative_to(self._root).as_posix()}"
             hashes[f"{kind} {name[1]}{place}"] = definition.digest
+            words |= definition.words
             pending |= definition.reaches - seen
-        return hashes
+        return Fingerprint(hashes, frozenset(words))
 
     def _define(self, path: Path, statements: list[ast.stmt]) -> _Definition:
         inner = imports_in(node for statement in statements for node in ast.walk(statement))
         imports = self.source(path).imports | inner
         reaches: set[Name] = set()
         origins = {}
-        for reference in {name for statement in statements for name in references(statement)}:
+        used = {name for statement in statements for name in references(statement)}
+        for reference in used:
             head, rest = reference[0], reference[1:]
             reaches.update(self._follow(path, reference))
             for imported in inner.get(head, []):
@@ -107,7 +116,8 @@ class Fingerprinter:
                 origins[head] = sorted({_origin(imported) for imported in imports[head]})
         is_code = any(isinstance(each, Function | ast.ClassDef) for each in statements[:1])
         content = digest([serialise(statements), origins])
-        return _Definition("helper" if is_code else "constant", content, frozenset(reaches))
+        words = frozenset(word for reference in used for word in reference)
+        return _Definition("helper" if is_code else "constant", content, frozenset(reaches), words)
 
     def _follow(
         self, path: Path, reference: Reference, trail: frozenset[Any] = frozenset()

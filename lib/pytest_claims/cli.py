@@ -1,0 +1,86 @@
+"""The `pytest-claims` command, which works on finished runs."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pytest_claims.audit import Audit, merge_runs, record
+from pytest_claims.errors import ClaimsError
+from pytest_claims.report import render_diff, render_markdown
+from pytest_claims.results import read_run
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit with 0 if all is well, 1 if a result was refused, and 2 on bad input."""
+    options = _parser().parse_args(arguments)
+    try:
+        return options.command(options)
+    except ClaimsError as error:
+        print(f"pytest-claims: {error}", file=sys.stderr)
+        return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pytest-claims", description="Work with finished runs.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(command: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
+        name, words = command.__name__.strip("_"), command.__doc__
+        subparser = commands.add_parser(name, help=words, description=words)
+        subparser.set_defaults(command=command)
+        return subparser
+
+    for command in (_record, _verify, _summary):
+        subparser = add(command)
+        subparser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a claims.json")
+        if command is not _summary:
+            where = "the folder with claims.lock (default: sought from FILE, then from here)"
+            subparser.add_argument("--claims", type=Path, metavar="DIR", help=where)
+    subparser = add(_diff)
+    for name in ("old", "new"):
+        subparser.add_argument(name, type=Path, metavar=name.upper(), help="a claims.json")
+    return parser
+
+
+def _record(options: argparse.Namespace) -> int:
+    """Merge runs' verdicts into verdicts.json."""
+    changed, refused = record([Audit(path, options.claims) for path in options.files])
+    for line in changed:
+        print(f"recorded {line}")
+    for line in refused:
+        print(f"refused {line}", file=sys.stderr)
+    print(f"{len(changed)} recorded, {len(refused)} refused.")
+    return int(bool(refused))
+
+
+def _verify(options: argparse.Namespace) -> int:
+    """Recompute each verdict from its stored evidence, and match its plan with the lock."""
+    failed = False
+    for path in options.files:
+        audit = Audit(path, options.claims)
+        results = audit.run.results
+        judged = [result for result in results if result.verdict]
+        faults = [f"{each.label}: {fault}" for each in judged for fault in audit.faults(each)]
+        faults += [f"{each.label}: it ended in an error" for each in results if each.error]
+        for fault in faults:
+            print(fault, file=sys.stderr)
+        drafts = sum(result.draft for result in judged)
+        facts = [f"{len(judged)} verdicts checked", f"{len(faults)} faults"]
+        facts += [f"{drafts} are drafts, which no lock covers"] * bool(drafts)
+        facts += [f"the run is incomplete: {gap}" for gap in audit.run.run.get("gaps", [])]
+        print(f"{path}: {'; '.join(facts)}.")
+        failed |= bool(faults)
+    return int(failed)
+
+
+def _summary(options: argparse.Namespace) -> int:
+    """Print one Markdown summary of one or more runs."""
+    print(render_markdown(merge_runs([read_run(path) for path in options.files])))
+    return 0
+
+
+def _diff(options: argparse.Namespace) -> int:
+    """Print what changed between two runs, as Markdown."""
+    print(render_diff(read_run(options.old), read_run(options.new)))
+    return 0

@@ -1,0 +1,1 @@
+"""A pytest run with claims: cases, lock checks, outcomes and gathering."""

@@ -1,0 +1,158 @@
+"""The models of a run, and which of them each claim runs on."""
+
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_claims.errors import ClaimsError
+from pytest_claims.plans.plan import Plan
+from pytest_claims.project import CACHE_NAME, ignored_folder
+
+DEFAULT_MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a case runs on: nothing, a model or a pair, trained or not."""
+
+    names: tuple[str, ...] = ()
+    twin: bool = False
+    bos: bool = False
+    left_out: str = ""  # why this run cannot supply it
+
+    @property
+    def name(self) -> str | None:
+        return " + ".join(self.names) or None
+
+
+def model_name(model: Any) -> str:
+    """One spelling for `./tiny/` and `tiny`."""
+    return Path(model).as_posix()
+
+
+def case_labels(subjects: list[Subject]) -> list[str]:
+    """Short, distinct parts of node ids, with nothing that pytest would escape."""
+    labels: dict[tuple[str, ...], str] = {}
+    for names in dict.fromkeys(subject.names for subject in subjects):
+        short = "+".join(re.sub(r"[^\w.-]", "_", Path(name).name, flags=re.ASCII) for name in names)
+        labels[names] = f"{short}.{len(labels) + 1}" if short in labels.values() else short
+    return [(labels[each.names] or "no_pair") + "-twin" * each.twin for each in subjects]
+
+
+class Models:
+    def __init__(
+        self, config: pytest.Config, root: Path, progress: Callable[[str, int, int], None]
+    ) -> None:
+        self._config, self._root, self._progress = config, root, progress
+        self._trained: dict[tuple[str, bool], Any] = {}
+        self._failures: dict[str, str] = {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        sets = {"default": DEFAULT_MODELS} | self._named_sets()
+        asked = self._config.option.claims_model or ["default"]
+        return list(dict.fromkeys(model_name(n) for each in asked for n in sets.get(each, [each])))
+
+    def _named_sets(self) -> dict[str, list[str]]:
+        sets: Any = {}
+        for path in (self._config.rootpath / "pyproject.toml", self._root / "pyproject.toml"):
+            if path.is_file():
+                try:
+                    tools = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool", {})
+                except ValueError as error:
+                    raise ClaimsError(f"Cannot read {path}: {error}.") from None
+                sets = tools.get("pytest-claims", {}).get("models", sets)
+        if not isinstance(sets, dict) or not all(
+            isinstance(names, list) and names and all(isinstance(name, str) for name in names)
+            for names in sets.values()
+        ):
+            raise ClaimsError(
+                "[tool.pytest-claims.models] in pyproject.toml must hold lists of model ids, "
+                f'such as default = ["{DEFAULT_MODELS[0]}"], but is {sets!r}.'
+            )
+        return sets
+
+    def subjects(self, plan: Plan, listed: list[Any] | None, size: int) -> list[Subject]:
+        """The models (size 1) or pairs (size 2) of a plan that lists `listed`, with their twins."""
+        if listed is None:
+            groups = list(combinations(self.names, size))
+            why = "it needs two models, and this run has one"
+        else:
+            wanted = [(each,) if isinstance(each, str) else tuple(each) for each in listed]
+            if any(len(group) != size for group in wanted):
+                fixture, kind = ("model", "ids") if size == 1 else ("model_pair", "pairs of ids")
+                raise ClaimsError(f"With `{fixture}`, `models` must list {kind}, not {listed}.")
+            groups = list(dict.fromkeys(filter(all, (self._in_run(group) for group in wanted))))
+            why = f"it is only for {', '.join(' + '.join(group) for group in wanted)}"
+        if not groups:
+            return [Subject(wanted[0] if listed else (), left_out=why)]
+        if size == 2 and listed is None:  # so that the order of the options changes no verdict
+            groups = [tuple(sorted(group)) for group in groups]
+        return [Subject(names, twin, plan.bos) for names in groups for twin in (False, True)]
+
+    def _in_run(self, group: tuple[str, ...]) -> tuple[str, ...]:
+        """The run's name for each model, which may pin a revision; empty where it has none."""
+        if not self._config.option.claims_model:
+            return group
+        names = {name.partition("@")[0]: name for name in self.names} | {n: n for n in self.names}
+        return tuple(names.get(name, "") for name in group)
+
+    def handles(self, subject: Subject) -> tuple[Any, ...]:
+        models = [self._load(name, subject.bos) for name in subject.names]
+        # With one seed, the twins of two checkpoints would be the same model.
+        return tuple(m.untrained(seed=i) if subject.twin else m for i, m in enumerate(models))
+
+    def _load(self, name: str, bos: bool) -> Any:
+        if name in self._failures:  # a hub that is down is waited for once, not for each claim
+            raise ClaimsError(self._failures[name])
+        if (name, bos) not in self._trained:
+            device = self._claim_hardware()
+            from pytest_claims.models import Model
+
+            # A folder is sought from where pytest was started, and then from the project's top.
+            places = [base / name for base in (self._config.invocation_params.dir, self._root)]
+            try:
+                self._trained[name, bos] = Model.load(
+                    next((str(place) for place in places if place.is_dir()), name),
+                    bos=bos,
+                    cache=self.cache,
+                    device=device,
+                    dtype=self._config.option.claims_dtype,
+                    progress=self._progress,
+                )
+            except ClaimsError as error:
+                self._failures[name] = str(error)
+                raise
+        return self._trained[name, bos]
+
+    @cached_property
+    def cache(self) -> Path | None:
+        option = self._config.option
+        if option.claims_no_cache:
+            return None
+        given = option.claims_cache and self._config.invocation_params.dir / option.claims_cache
+        return ignored_folder(given or self._root / CACHE_NAME)
+
+    def _claim_hardware(self) -> str | None:
+        """Give an xdist worker its share of the cores, and return its device."""
+        device = self._config.option.claims_device
+        worker = getattr(self._config, "workerinput", None)
+        if worker is None:
+            return device
+        import torch
+
+        if worker.get("claims_shares_host") and "OMP_NUM_THREADS" not in os.environ:
+            cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+            torch.set_num_threads(max(1, (cores or 1) // worker["workercount"]))
+        if device in (None, "cuda") and (gpus := torch.cuda.device_count()) > 1:
+            return f"cuda:{int(re.sub(r'[^0-9]', '', worker['workerid']) or 0) % gpus}"
+        return device
