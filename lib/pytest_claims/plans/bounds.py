@@ -22,7 +22,8 @@ class Above:
     low: float
     high = math.inf
 
-    __post_init__ = _store_as_floats
+    def __post_init__(self) -> None:
+        _store_as_floats(self)
 
     def __str__(self) -> str:
         return f"above {self.low:.12g}"
@@ -35,7 +36,8 @@ class Below:
     high: float
     low = -math.inf
 
-    __post_init__ = _store_as_floats
+    def __post_init__(self) -> None:
+        _store_as_floats(self)
 
     def __str__(self) -> str:
         return f"below {self.high:.12g}"

@@ -40,7 +40,8 @@ def read_record(folder: Path) -> dict[Key, Recorded]:
 def _entries(stored: dict[str, Any]) -> dict[Key, Recorded]:
     entries: dict[Key, Recorded] = {}
     for content in stored["verdicts"]:
-        values = known_fields(Recorded, content) | {"verdict": Verdict(content["verdict"])}
+        values = known_fields(Recorded, content)
+        values["verdict"] = Verdict(content["verdict"])
         entry = Recorded(**values)
         if entries.setdefault(record_key(entry, entry.dtype), entry) != entry:
             raise ValueError(f"a case of {entry.claim} has two different entries")

@@ -1,0 +1,76 @@
+"""Data flows one way: plan -> prompts -> model -> method -> evidence -> verdict -> report."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import pytest_claims
+
+PACKAGE = Path(pytest_claims.__file__).parent
+BASE = {"errors", "storage", "results", "plans"}
+MAY_USE = {
+    **dict.fromkeys(BASE, BASE),
+    "stats": BASE,
+    "prompts": BASE,
+    "figures": BASE,
+    "models": BASE | {"prompts"},
+    "methods": BASE | {"prompts", "models", "stats", "figures"},
+    "report": BASE | {"figures"},
+}
+MUST_NOT_USE = {
+    "methods": {"pytest"},
+    "models": {"pytest"},
+    "prompts": {"pytest", "torch"},
+    "stats": {"pytest", "torch"},
+    "report": {"torch", "transformers"},
+}
+LAYERS = sorted({path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")})
+
+
+def imports(layer):
+    """The other layers and the outside packages that a layer imports."""
+    names = set()
+    for path in [*PACKAGE.glob(f"{layer}.py"), *PACKAGE.glob(f"{layer}/**/*.py")]:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                names |= {f"{node.module}.{alias.name}" for alias in node.names}
+    parts = [name.split(".") for name in names]
+    inside = {name[1] for name in parts if name[0] == "pytest_claims" and name[1:]}
+    return inside - {layer}, {name[0] for name in parts} - {"pytest_claims"}
+
+
+@pytest.mark.parametrize("layer", [name.removesuffix(".py") for name in LAYERS])
+def test_imports_follow_the_layers(layer):
+    inside, outside = imports(layer)
+    assert inside <= MAY_USE.get(layer, inside)
+    assert not outside & MUST_NOT_USE.get(layer, set())
+    assert layer == "models" or "transformer_lens" not in outside
+    assert layer not in BASE or outside <= sys.stdlib_module_names
+
+
+def loaded_by(code, folder):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
+    return set(done.stdout.split())
+
+
+def test_a_project_without_claims_loads_only_the_entry_point(tmp_path):
+    (tmp_path / "test_plain.py").write_text("def test_plain(): pass")
+    loaded = loaded_by("import pytest; assert pytest.main(['-q']) == 0", tmp_path)
+    ours = {name for name in loaded if name.startswith("pytest_claims")}
+    assert ours == {"pytest_claims", "pytest_claims.plugin"}
+    assert [path.name for path in tmp_path.glob("[!._]*")] == ["test_plain.py"]
+
+
+def test_the_plugin_and_the_command_load_no_numpy_or_torch(tmp_path):
+    loaded = loaded_by("import pytest_claims.session.hooks, pytest_claims.cli", tmp_path)
+    assert not loaded & {"numpy", "torch"}
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(pytest_claims, name).__name__ == name for name in pytest_claims.__all__)
