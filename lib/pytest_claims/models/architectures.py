@@ -38,6 +38,7 @@ class Architecture:
     context: int | None
     window: int | None
     has_layer_types: bool
+    logit_cap: float | None
     packed: bool
 
     @classmethod
@@ -55,13 +56,14 @@ class Architecture:
             context=next(filter(None, limits), None),
             window=getattr(config, "sliding_window", None) if _slides(config) else None,
             has_layer_types=_has_layer_types(config),
+            logit_cap=getattr(config, "final_logit_softcapping", None),
             packed=config.model_type in PACKED and _rope_types(config) <= PACKED_ROPE,
         )
 
     @property
     def workspace_nodes(self) -> int:
         """How many tokens' keys, values and residuals are held at once."""
-        node_bytes = 4 * self.n_layers * (2 * self.n_kv_heads * self.d_head + self.d_model // 2)
+        node_bytes = 4 * self.n_layers * (2 * self.n_kv_heads * self.d_head + self.d_model)
         return max(1024, min(WORKSPACE_BYTES // node_bytes, MAX_WORKSPACE_NODES))
 
 

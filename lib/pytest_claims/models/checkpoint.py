@@ -125,7 +125,7 @@ def _hashed_checkpoint(name: str, folder: Path, stamps: tuple[tuple[Any, ...], .
     digest = xxhash.xxh3_128()
     for file, *_ in stamps:
         with file.open("rb") as stream:
-            content = hashlib.file_digest(stream, xxhash.xxh3_128)  # type: ignore[arg-type]
+            content = hashlib.file_digest(stream, xxhash.xxh3_128)
         digest.update(file.name.encode() + content.digest())
     return Checkpoint(name, digest.hexdigest(), folder, is_local=True)
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,7 +70,8 @@ class Measurer:
                     # Attention has a column for each key, and a block has only its own keys.
                     tail = (array.shape[3], longest) if array.ndim == 5 else array.shape[3:]
                     results[name] = padded((len(array), len(prompts), reads, *tail), array.dtype)
-                results[name][:, places, *map(slice, array.shape[2:])] = array
+                cells: Any = (slice(None), places, *map(slice, array.shape[2:]))
+                results[name][cells] = array
         return results
 
     def read(
@@ -155,6 +157,6 @@ def _split(questions: list[Question], max_nodes: int) -> Iterator[list[int]]:
             block, nodes, previous = [], 0, []
         block.append(place)
         for tokens in paths:
-            nodes += len(tokens) - len(commonprefix([previous, tokens]))
+            nodes += len(tokens) - sum(takewhile(bool, map(eq, previous, tokens)))
             previous = tokens
     yield block

@@ -28,6 +28,7 @@ from pytest_claims.models.sites import (
     Hook,
     Resid,
     Site,
+    as_heads,
     as_sites,
     columns_of,
     head_of,
@@ -89,7 +90,7 @@ class Model:
 
     @property
     def _architecture(self) -> Architecture:
-        return self._as_loaded.weights_id.checkpoint.architecture
+        return self._measurer.weights_id.checkpoint.architecture
 
     name = property(lambda self: self._as_loaded.weights_id.checkpoint.name)
     revision = property(lambda self: self._measurer.weights_id.checkpoint.revision)
@@ -153,13 +154,12 @@ class Model:
 
         Several positions make `[prompt, head, query, key]`.
         """
-        architecture, listed = self._architecture, self.heads if heads is None else as_sites(heads)
-        if not all(isinstance(head, Head) for head in listed):
-            raise ClaimsError(f"Attention is read from heads, such as Head(9, 9), not {heads!r}.")
+        architecture = self._architecture
+        listed = self.heads if heads is None else as_heads(heads)
         hooks = [Hook(hook_of(head, architecture).layer, PATTERN) for head in listed]
         arrays = self._read(prompts, hooks, at, variants)
         patterns = [
-            arrays[hook.name][..., head_of(head, architecture), :]  # type: ignore[arg-type]
+            arrays[hook.name].take(head_of(head, architecture), axis=-2)
             for head, hook in zip(listed, hooks, strict=True)
         ]
         return np.nan_to_num(np.stack(patterns, axis=1 if variants is None else 2), copy=False)

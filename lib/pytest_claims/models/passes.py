@@ -58,15 +58,16 @@ class Passes:
         forwards = self._skipped_blocks(first_block, clean)
         if self._packed and not keep_residuals:
             forwards |= self._last_mlp_on(reads)
-        keep_logits = self._unembed(reads, steps, forwards)
-        if keep_logits is None:
+        if not (reads and recorder.reading.output):
             steps[Hook(recorder.depth - 1, OUTPUT).name].append(_stop)
+        elif self._packed:
+            steps["unembed.hook_in"] += [partial(recorder.unembed, reads), _stop]
 
         with ExitStack() as stack, replaced(forwards), suppress(_NothingMoreToRead):
             self._install(steps, stack)
             logits = self._forward(tokens, positions, layout, own)
-            if keep_logits:
-                keep_logits(logits[0])
+            if reads:  # only an unpacked model gets this far
+                recorder.keep_logits(reads, logits[0], reads.rows)
         if steps:
             raise ClaimsError(f"The hook {next(iter(steps))} of {self._weights.id} never fired.")
 
@@ -180,31 +181,6 @@ class Passes:
             return output
 
         return {mlp: forward}
-
-    def _unembed(
-        self, reads: Reads | None, steps: dict[str, list[Step]], forwards: Forwards
-    ) -> Callable[[torch.Tensor], None] | None:
-        """Cut the unembedding down to what is read. The model still applies any soft cap."""
-        recorder = self._recorder
-        if reads is None or recorder.reading.output is None:
-            return None
-        if not self._packed:
-            return lambda logits: recorder.keep_logits(reads, logits, reads.rows)
-        if recorder.reading.output != "logits":
-            rows, of_read = reads.rows.unique(return_inverse=True)
-            steps["unembed.hook_in"].append(lambda final: final.flatten(0, 1)[None, rows])
-            return lambda logits: recorder.keep_logits(reads, logits, of_read)
-        head, tokens = (
-            self._weights.bridge.unembed.original_component,
-            recorder.chosen_tokens(reads),
-        )
-
-        def chosen_logits(final: torch.Tensor) -> torch.Tensor:
-            products = head.weight[tokens].float() * final.flatten(0, 1)[reads.rows, None].float()
-            return (products.sum(-1) + head.bias[tokens])[None]
-
-        forwards[head] = chosen_logits
-        return partial(recorder.keep, "chosen", reads)
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(values, device=self._weights.device)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import torch
@@ -12,6 +13,10 @@ from pytest_claims.models.job import Arrays, Job, padded
 from pytest_claims.models.packing import Layout
 from pytest_claims.models.weights import Weights
 
+# Larger blocks of memory come fresh from the system each time, which triples their cost.
+CPU_LOGITS_BYTES = 30 * 2**20
+MIN_LOGITS_ROWS = 128
+
 
 @dataclass(frozen=True)
 class Reads:
@@ -19,6 +24,9 @@ class Reads:
 
     rows: Int[torch.Tensor, " read"]  # of the pass's flattened nodes
     cells: tuple[np.ndarray, ...]  # variant, prompt and read
+
+    def where(self, keep: torch.Tensor) -> "Reads":
+        return Reads(self.rows[keep], tuple(axis[keep.cpu().numpy()] for axis in self.cells))
 
 
 class Recorder:
@@ -73,11 +81,31 @@ class Recorder:
         by_position = by_key.gather(2, columns[:, None].expand(-1, by_key.shape[1], -1))
         self.keep(name, reads, by_position * (distance >= 0)[:, None])
 
-    def chosen_tokens(self, reads: Reads) -> Int[torch.Tensor, "read token"]:
+    def _chosen_tokens(self, reads: Reads) -> Int[torch.Tensor, "read token"]:
         questions = self._job.questions
         cells = zip(*reads.cells[1:], strict=True)
-        tokens = np.array([questions[prompt].chosen[read] for prompt, read in cells])  # type: ignore[index]
+        tokens = np.array([questions[prompt].chosen[read] for prompt, read in cells])
         return torch.as_tensor(tokens, device=self._weights.device)
+
+    def unembed(self, reads: Reads, final: Float[torch.Tensor, "row query d_model"]) -> None:
+        """Make only the logits that are read."""
+        head, final = self._weights.bridge.unembed.original_component, final.flatten(0, 1)
+        if self.reading.output == "logits":
+            tokens = self._chosen_tokens(reads)
+            products = head.weight[tokens].float() * final[reads.rows, None].float()
+            self.keep("chosen", reads, self._capped(products.sum(-1) + head.bias[tokens]))
+            return
+        rows, of_read = reads.rows.unique(return_inverse=True)
+        most = max(CPU_LOGITS_BYTES // (4 * head.out_features), MIN_LOGITS_ROWS)
+        step = ceil(len(rows) / ceil(len(rows) / most)) if final.is_cpu else len(rows)
+        for start in range(0, len(rows), step):
+            inside = (of_read >= start) & (of_read < start + step)
+            logits = self._capped(head(final[rows[start : start + step]]))
+            self.keep_logits(reads.where(inside), logits, of_read[inside] - start)
+
+    def _capped(self, logits: torch.Tensor) -> torch.Tensor:
+        cap = self._weights.architecture.logit_cap
+        return logits if cap is None else cap * torch.tanh(logits / cap)
 
     def keep_logits(
         self, reads: Reads, logits: Float[torch.Tensor, "node vocab"], of_read: torch.Tensor
@@ -85,15 +113,15 @@ class Recorder:
         """`of_read` gives each read's row of `logits`, which are used up."""
         output, logits = self.reading.output, logits.float()
         if output == "logits":
-            self.keep("chosen", reads, logits[of_read[:, None], self.chosen_tokens(reads)])
+            self.keep("chosen", reads, logits[of_read[:, None], self._chosen_tokens(reads)])
         elif output == "greedy":
-            best = logits.cpu().numpy().argmax(1) if logits.is_cpu else logits.argmax(1)
-            best = torch.as_tensor(best)
+            # numpy's argmax is vectorised on the CPU, and torch's is not.
+            best = torch.as_tensor((logits.numpy() if logits.is_cpu else logits).argmax(1))
             self._check_finite("logits", logits.gather(1, best[:, None]).cpu().numpy())
             self.keep("generated", reads, best[of_read])
         elif output == "logprobs":
             best = logits.amax(1, keepdim=True)
-            chosen = logits[of_read[:, None], self.chosen_tokens(reads)] - best[of_read]
+            chosen = logits[of_read[:, None], self._chosen_tokens(reads)] - best[of_read]
             log_total = logits.sub_(best).exp_().sum(1, keepdim=True).log()[of_read]
             self.keep("chosen", reads, chosen - log_total)
             self.keep("best", reads, -log_total)

@@ -31,7 +31,7 @@ class Generation:
 
 
 class Runner:
-    """With several variants, the clean nodes run first, and each variant redoes only what differs."""
+    """With several variants, the clean nodes run first, and each redoes only what differs."""
 
     def __init__(self, weights: Weights, job: Job) -> None:
         self._weights = weights

@@ -77,6 +77,13 @@ def as_sites(sites: Site | Iterable[Site]) -> list[Site]:
     return listed
 
 
+def as_heads(heads: Head | Iterable[Head]) -> list[Head]:
+    listed: list[Any] = as_sites(heads)
+    if not all(isinstance(head, Head) for head in listed):
+        raise ClaimsError(f"Expected heads, such as Head(9, 9), not {heads!r}.")
+    return listed
+
+
 def hook_of(site: Site, architecture: Architecture) -> Hook:
     if isinstance(site, Embed):
         return Hook(0, "hook_in")

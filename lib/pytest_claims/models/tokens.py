@@ -120,7 +120,7 @@ class Encoder:
     def checked_ids(self, ids: Sequence[int], owner: str) -> list[int]:
         size = self.checkpoint.architecture.d_vocab
         for token in ids:
-            if not isinstance(token, Integral) or not 0 <= token < size:
+            if not isinstance(token, Integral) or not 0 <= int(token) < size:
                 raise ClaimsError(f"{owner} holds {token!r}, but token ids are 0 to {size - 1}.")
         return [int(token) for token in ids]
 
@@ -153,7 +153,7 @@ def positions_in(prompt: Encoded, at: At, n_prompts: int) -> Sequence[int]:
             raise ClaimsError(f"`at` has {len(listed)} lists of positions for {n_prompts} prompts.")
         listed = listed[prompt.index]
     if not len(listed) or not all(
-        isinstance(p, Integral) and -length <= p < length for p in listed
+        isinstance(p, Integral) and -length <= int(p) < length for p in listed
     ):
         raise ClaimsError(f"{prompt} has {length} tokens, so it has no position {listed!r}.")
     return [int(position) % length for position in listed]

@@ -1,0 +1,1 @@
+"""Timings and error rates. None of them is a test."""

@@ -1,0 +1,137 @@
+"""The cache saves work, and never serves a stale or damaged entry."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from pytest_claims.models import Model, Steer, cached_measurement, measurer
+from pytest_claims.models.cache import LIMIT_VARIABLE, Cache
+from pytest_claims.models.runner import Runner
+from pytest_claims.models.slot import SLOT
+from pytest_claims.models.testing import save_tiny_model
+
+PROMPTS = ["one", "two", "three"]
+
+
+@pytest.fixture
+def load(tiny_folder, tmp_path):
+    return lambda **options: Model.load(tiny_folder("gpt2"), cache=tmp_path, **options)
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """One entry for each job that really ran."""
+    ran, run = [], Runner.run
+    monkeypatch.setattr(Runner, "run", lambda *args: ran.append(1) or run(*args))
+    return ran
+
+
+def test_a_warm_call_loads_no_weights(load, monkeypatch):
+    def measure(model):
+        return [model.residuals(PROMPTS), model.generate(PROMPTS, 2), model.unembedding]
+
+    cold = measure(load())
+    SLOT.clear()
+    monkeypatch.setattr("pytest_claims.models.weights.Weights", None)
+    np.testing.assert_equal(measure(load()), cold)
+
+
+def test_other_settings_miss(load, jobs):
+    models = [
+        load(),
+        load(dtype="bfloat16"),
+        load(bos=True),
+        load().untrained(0),
+        load().untrained(1),
+    ]
+    results = {model.residuals(PROMPTS).tobytes() for model in models}
+    assert len(results) == len(jobs) == 5
+
+
+def test_a_changed_vector_misses(load):
+    vector = np.ones(32, np.float32)
+    variants = [[Steer(0, vector)]]
+    before = load().residuals(PROMPTS, variants=variants)
+    vector[7] = 2
+    after = load().residuals(PROMPTS, variants=variants)
+    np.testing.assert_allclose((after - before)[0, :, 0, 7], 1, atol=1e-5)
+
+
+def test_changed_local_weights_miss_even_with_the_old_dates(tmp_path):
+    folder = save_tiny_model(tmp_path / "model", seed=0)
+    model = Model.load(folder, cache=tmp_path / "cache")
+    before, revision = model.residuals(PROMPTS), model.revision
+    dates = {file: (file.stat().st_atime_ns, file.stat().st_mtime_ns) for file in folder.iterdir()}
+    save_tiny_model(folder, seed=1)
+    for file, times in dates.items():
+        os.utime(file, ns=times)
+    assert model.revision != revision
+    assert not np.allclose(model.residuals(PROMPTS), before)
+
+
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-1] + b"?"])
+def test_a_damaged_entry_is_measured_again(load, tmp_path, jobs, damage):
+    before = load().residuals(PROMPTS)
+    [entry] = tmp_path.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert np.array_equal(load().residuals(PROMPTS), before)
+    load().residuals(PROMPTS)
+    assert len(jobs) == 2
+
+
+def test_readers_see_one_writers_whole_entry(tmp_path):
+    def write_and_read(value):
+        cache = Cache(tmp_path)
+        cache.put("key", {"x": np.full(100_000, value)})
+        return len(np.unique(cache.get("key")["x"]))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(write_and_read, range(40))) == {1}
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_the_entry_used_longest_ago_makes_room(tmp_path, monkeypatch):
+    monkeypatch.setenv(LIMIT_VARIABLE, "0.00002")
+    cache, entry = Cache(tmp_path), {"x": np.zeros(1000)}
+    (tmp_path / "notes.txt").write_text("not ours" * 10_000)
+    for age, key in enumerate("ab"):
+        cache.put(key, entry)
+        os.utime(tmp_path / f"{key}.measurement", (age, age))
+    cache.get("a")
+    cache.put("c", entry)
+    assert sorted(file.stem for file in tmp_path.iterdir()) == ["a", "c", "notes"]
+
+
+def test_an_interrupted_call_resumes(load, jobs, monkeypatch):
+    def interrupt(label, done, total):
+        if done == total:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(measurer, "MAX_BLOCK_PROMPTS", 1)
+    with pytest.raises(KeyboardInterrupt):
+        load(progress=interrupt).residuals(PROMPTS)
+    jobs.clear()
+    load().residuals(PROMPTS)
+    assert len(jobs) == 1
+
+
+def test_a_cache_that_cannot_be_written_still_gives_the_result(tiny, tiny_folder, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.warns(UserWarning, match="cache was not written"):
+        result = Model.load(tiny_folder("gpt2"), cache=tmp_path / "file").residuals(PROMPTS)
+    assert np.array_equal(result, tiny.residuals(PROMPTS))
+
+
+def test_a_cached_measurement_is_keyed_by_model_and_arguments(load):
+    calls = []
+
+    @cached_measurement
+    def scaled(model, factor):
+        calls.append(factor)
+        return factor * model.residuals(PROMPTS)
+
+    for model, factor in [(load(), 1), (load(), 2), (load(), 1), (load().untrained(), 1)]:
+        assert np.array_equal(scaled(model, factor), factor * model.residuals(PROMPTS))
+    assert calls == [1, 2, 1]
