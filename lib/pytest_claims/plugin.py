@@ -78,6 +78,7 @@ class _Sentry:
         if not any(mark.name == "claim" for mark in marks):
             return (yield)
         session = _session(self._config)
+        session.offer_fixtures()
         made = yield
         session.adopt(made if isinstance(made, list) else [made])
         return made

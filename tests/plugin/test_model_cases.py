@@ -86,10 +86,3 @@ def test_a_leaked_hook_is_an_error(suite):
     suite.claim(body, "twin=False", "claim, model")
     suite.run("--claims-model=a").assert_outcomes(failed=1)
     assert "hook" in suite.result["error"]
-
-
-def test_a_shadowed_model_is_an_error(project):
-    project.write("conftest.py", "import pytest\n@pytest.fixture\ndef model(): pass")
-    project.claim("claim.holds(HITS)", arguments="claim, model")
-    project.run().assert_outcomes(errors=1)
-    assert "shadowed" in project.result["error"]

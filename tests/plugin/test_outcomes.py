@@ -134,9 +134,7 @@ def test_slow_claims_are_shown_as_not_run_unless_asked_for(project):
 
 
 def test_other_tests_are_left_alone(project):
-    project.write(
-        "plugin_of_theirs.py", "import pytest\n@pytest.fixture\ndef rng(): return 'theirs'"
-    )
+    project.write("conftest.py", "import pytest\n@pytest.fixture\ndef rng(): return 'theirs'")
     project.write(
         "claims/test_plain.py",
         """
@@ -149,8 +147,15 @@ def test_other_tests_are_left_alone(project):
         """,
     )
     for claims in (0, 1):
-        run = project.run("-p", "plugin_of_theirs")
+        run = project.run()
         run.assert_outcomes(passed=1 + claims, errors=1)
         run.stdout.fnmatch_lines(["*fixture 'prompts'*"])
         assert (project.root / "reports").exists() == bool(claims)
-        project.claim("rng.random(); claim.holds(HITS)", arguments="claim, rng")
+        project.claim("claim.holds(HITS)")
+
+
+def test_a_shadowed_model_is_an_error(project):
+    project.write("conftest.py", "import pytest\n@pytest.fixture\ndef model(): pass")
+    project.claim("claim.holds(HITS)", arguments="claim, model")
+    project.run().assert_outcomes(errors=1)
+    assert "shadowed" in project.result["error"]

@@ -14,8 +14,16 @@ SIZES = {"model": 1, "model_pair": 2}
 _STREAM = int.from_bytes(b"rng")
 
 
+def register_beneath_all_others(config: pytest.Config, fixtures: "Fixtures") -> None:
+    """pytest lets the latest definition win, and these arrive after the root conftest's."""
+    config.pluginmanager.register(fixtures, "claims-fixtures")
+    manager: Any = config.pluginmanager.get_plugin("funcmanage")
+    for definitions in manager._arg2fixturedefs.values():
+        definitions.sort(key=lambda each: getattr(each.func, "__self__", None) is not fixtures)
+
+
 class Fixtures:
-    """A test that is no claim gets what it would get without these: the fixture beneath, if any."""
+    """For a test that is no claim, each asks for its own name, and so is not found."""
 
     def __init__(self, handles: Any) -> None:
         self._handles = handles
