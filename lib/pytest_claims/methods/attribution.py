@@ -1,7 +1,6 @@
 """Direct logit attribution: what each head and MLP adds to a logit, through the final norm."""
 
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from jaxtyping import Float
 
 from pytest_claims.errors import ClaimsError
 from pytest_claims.methods.components import Components, Outputs, unpack
-from pytest_claims.models import Model, PromptsLike, cached_measurement
+from pytest_claims.models import At, Model, PromptsLike, cached_measurement
 from pytest_claims.prompts import Prompts
 
 Tokens = list[list[int]]
@@ -59,13 +58,23 @@ def up_to_the_answer(model: Model, prompts: Prompts) -> Prompts:
     return Prompts(*_moved_into_prompts(model, prompts, answers, skips), prompts.clusters)
 
 
+@cached_measurement
+def attention_paid(
+    model: Model, prompts: PromptsLike, keys: At
+) -> Float[np.ndarray, "prompt layer head"]:
+    """Each head's attention from the last token to all the positions that `keys` names."""
+    rows = zip(model.attention(prompts), model.positions(prompts, keys), strict=True)
+    paid = [weights[:, np.unique(own)].sum(-1, np.float64) for weights, own in rows]
+    return np.reshape(paid, (-1, model.n_layers, model.n_heads)).clip(0, 1)
+
+
 def _blank_tokens(model: Model, answer: list[int]) -> int:
     return next((i for i, token in enumerate(answer) if model.decode([token]).strip()), 0)
 
 
 def _shared_tokens(model: Model, right: list[int], wrong: list[int]) -> int:
-    shared = len(commonprefix([right, wrong]))
-    if shared == min(len(right), len(wrong)):
+    shared = next((i for i, (a, b) in enumerate(zip(right, wrong, strict=False)) if a != b), None)
+    if shared is None:
         raise ClaimsError(
             f"The answers {model.decode(right)!r} and {model.decode(wrong)!r} differ in no token: "
             "one is the start of the other. End each with the text that follows it."
