@@ -1,12 +1,13 @@
 """What heads attend to, and what a model predicts, when a token sequence is shown twice."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from pytest_claims.errors import ClaimsError
-from pytest_claims.models import Head, Model, PromptsLike, Variant, cached_measurement
+from pytest_claims.models import Head, Model, PromptsLike, cached_measurement
+from pytest_claims.prompts import Prompts
 
 PATTERNS = ("previous token", "duplicate", "induction", "first token")
 
@@ -24,7 +25,7 @@ def pattern_scores(
     From a token of the repeat, "duplicate" is the same token in the first copy, and "induction"
     is the token that followed it there. Give each sequence once, as token ids.
     """
-    scores = _pattern_scores(model, _token_ids(model, sequences))
+    scores = _pattern_scores(model, _token_ids(sequences))
     return dict(zip(PATTERNS, scores, strict=True))
 
 
@@ -33,22 +34,20 @@ def heads_above(scores: Float[np.ndarray, "prompt layer head"], least: float) ->
     return [Head(*place) for place in np.argwhere(scores.mean(axis=0) >= least).tolist()]
 
 
-def repeat_accuracy(
-    model: Model, sequences: PromptsLike, *, variants: Sequence[Variant] | None = None
-) -> Float[np.ndarray, "*variant prompt"]:
-    """The part of each repeat, after its first two tokens, that the model predicts.
+def repeat_prompts(sequences: PromptsLike) -> Prompts:
+    """Each sequence and the first two tokens of its repeat, with the rest as the answer.
 
-    An edit `at="last"` covers just the positions that are scored.
+    `Model.answer_accuracy` scores them, and an edit `at="last"` covers just the scored positions.
     """
-    rows = _token_ids(model, sequences)
+    rows = _token_ids(sequences)
     cued, rest = [row + row[:_CUE] for row in rows], [row[_CUE:] for row in rows]
-    return model.answer_accuracy(cued, rest, variants=variants)
+    return Prompts(cued, rest, getattr(sequences, "clusters", None))
 
 
-def repeat_means(model: Model, sequences: PromptsLike) -> dict[Head, Float[np.ndarray, " d_head"]]:
-    """Each head's mean output over the scored positions: values for `Ablate(to=...)`."""
-    means = _repeat_means(model, _token_ids(model, sequences))
-    return dict(zip(model.heads, means, strict=True))
+def repeat_prefixes(sequences: PromptsLike) -> Prompts:
+    """A prompt that ends at each scored position: the `source` for a mean over all of them."""
+    rows = _token_ids(sequences)
+    return Prompts([row + row[:end] for row in rows for end in range(_CUE, len(row))])
 
 
 @cached_measurement
@@ -58,7 +57,9 @@ def _pattern_scores(
     scores = []
     for start in range(0, len(rows), _SEQUENCES_AT_ONCE):
         part = rows[start : start + _SEQUENCES_AT_ONCE]
-        doubled, queries = _doubled(model, part)
+        doubled = [row + row for row in part]
+        # Counted from the end, so that a BOS token moves nothing.
+        queries = model.positions(doubled, [range(_CUE - 1 - len(row), 0) for row in part])
         attention = model.attention(doubled, at=queries)
         for paid, row, own in zip(attention, part, map(np.array, queries), strict=True):
             keys = np.stack([own - 1, own - len(row), own - len(row) + 1, np.zeros_like(own)])
@@ -66,27 +67,12 @@ def _pattern_scores(
     return np.stack(scores, axis=1).reshape(len(PATTERNS), -1, model.n_layers, model.n_heads)
 
 
-@cached_measurement
-def _repeat_means(model: Model, rows: list[list[int]]) -> Float[np.ndarray, "head d_head"]:
-    doubled, queries = _doubled(model, rows)
-    outputs = model.activations(doubled, model.heads, at=queries)
-    return np.stack([np.nanmean(z, axis=(0, 1)) for z in outputs.values()])
-
-
-def _doubled(model: Model, rows: list[list[int]]) -> tuple[list[list[int]], list[list[int]]]:
-    """Each sequence twice, and the positions that are scored, counted past any BOS token."""
-    doubled = [row + row for row in rows]
-    scored = [list(range(_CUE - 1 - len(row), 0)) for row in rows]
-    return doubled, model.positions(doubled, scored)
-
-
-def _token_ids(model: Model, sequences: PromptsLike) -> list[list[int]]:
-    model.tokens(sequences)  # refuses what is no prompt
-    rows = list(sequences)
-    for index, row in enumerate(rows):
-        if isinstance(row, str) or len(row) <= _CUE:
+def _token_ids(sequences: PromptsLike) -> list[list[int]]:
+    rows: list[Any] = list(sequences)
+    for row in rows or [[]]:
+        if np.ndim(row) != 1 or len(row) <= _CUE or np.asarray(row).dtype.kind not in "iu":
             raise ClaimsError(
-                f"Sequence {index} is {row!r:.60}, but a sequence to repeat is a list of "
-                f"{_CUE + 1} or more token ids. Text would be split differently the second time."
+                f"Expected sequences to repeat, each a list of {_CUE + 1} or more token ids, but "
+                f"found {row!r:.60}. Text will not do: it may split differently the second time."
             )
-    return [[int(token) for token in row] for row in rows]
+    return [np.asarray(row).tolist() for row in rows]

@@ -1,0 +1,40 @@
+"""Greater-than: Hanna et al. 2023 (arXiv 2305.00586)."""
+
+import pytest
+
+from fixtures.greater_than import (
+    likeliest_years,
+    probability_by_gap,
+    probability_differences,
+    splits_years_at_the_century,
+    year_probabilities,
+)
+from fixtures.sources import KNOWN_RESULTS
+from pytest_claims import Mean, Within
+
+
+@pytest.mark.claim(
+    "After “from the year 1732 to the year 17”, later years get about 82 points more probability "
+    "than the other years.",
+    expect=Within(0.72, 0.92),
+    prompts="greater_than",
+    n=144,
+    bos=True,
+    source=KNOWN_RESULTS,
+    found="A difference of 0.817 on GPT-2 (Hanna et al. 2023).",
+    upheld=True,
+    note="The range is GPT-2's published value ± 10 points. Another model can miss it by doing "
+    "the task better, as well as worse.",
+)
+def test_greater_than_is_solved(claim, model, prompts):
+    claim.requires(
+        splits_years_at_the_century(model, prompts),
+        "The tokenizer does not split a year after its century, where the prompts end.",
+    )
+    years = year_probabilities(model, prompts)
+    claim.figure(
+        probability_by_gap(years, prompts), "Probability, by distance from the first year."
+    )
+    claim.examples(likeliest_years(years[:5], prompts[:5]))
+    differences = probability_differences(years, prompts)
+    assert claim.holds(Mean(differences, clusters=prompts.clusters, range=(-1, 1)))
