@@ -63,7 +63,7 @@ def test_a_project_without_claims_loads_only_the_entry_point(tmp_path):
     (tmp_path / "test_plain.py").write_text("def test_plain(): pass")
     loaded = loaded_by("import pytest; assert pytest.main(['-q']) == 0", tmp_path)
     ours = {name for name in loaded if name.startswith("pytest_claims")}
-    assert ours == {"pytest_claims", "pytest_claims.plugin"}
+    assert ours == {f"pytest_claims{n}" for n in ("", ".plugin", ".session", ".session.fixtures")}
     assert [path.name for path in tmp_path.glob("[!._]*")] == ["test_plain.py"]
 
 

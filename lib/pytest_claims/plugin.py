@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_claims.session.fixtures import Fixtures
+
 if TYPE_CHECKING:
     from pytest_claims.session.hooks import ClaimsSession
 
@@ -42,6 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "claim(sentence, *, expect, ...): the plan of a claim")
     config.addinivalue_line("markers", "slow: on a claim, run only with --claims-slow or -m slow")
     config.stash[_REPORTS] = []
+    config.pluginmanager.register(Fixtures(), "claims-fixtures")
     config.pluginmanager.register(_Sentry(config), "claims-sentry")
     reason = config.option.claims_amend
     # With no reason, the test path is taken for one. (Path.exists raises on a long sentence.)
@@ -78,7 +81,6 @@ class _Sentry:
         if not any(mark.name == "claim" for mark in marks):
             return (yield)
         session = _session(self._config)
-        session.offer_fixtures()
         made = yield
         session.adopt(made if isinstance(made, list) else [made])
         return made

@@ -1,32 +1,22 @@
-"""The fixtures of claims. They exist only in a run that has collected one."""
+"""The fixtures of claims. Every pytest run imports this, so it imports nothing."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_claims.session.case import Case
-from pytest_claims.session.subjects import Subject
+if TYPE_CHECKING:
+    from pytest_claims.session.case import Case
 
-CASE = pytest.StashKey[Case]()
+CASE = pytest.StashKey["Case"]()
+HANDLES = pytest.StashKey[Any]()  # a function from a subject to its models
 SIZES = {"model": 1, "model_pair": 2}
 
 # Keeps `rng` apart from any generator that a user starts from the plan's seed.
 _STREAM = int.from_bytes(b"rng")
 
 
-def register_beneath_all_others(config: pytest.Config, fixtures: "Fixtures") -> None:
-    """pytest lets the latest definition win, and these arrive after the root conftest's."""
-    config.pluginmanager.register(fixtures, "claims-fixtures")
-    manager: Any = config.pluginmanager.get_plugin("funcmanage")
-    for definitions in manager._arg2fixturedefs.values():
-        definitions.sort(key=lambda each: getattr(each.func, "__self__", None) is not fixtures)
-
-
 class Fixtures:
-    """For a test that is no claim, each asks for its own name, and so is not found."""
-
-    def __init__(self, handles: Any) -> None:
-        self._handles = handles
+    """A test that is no claim gets what it would get without these: the fixture beneath, if any."""
 
     @pytest.fixture
     def claim(self, request: pytest.FixtureRequest) -> Any:
@@ -53,13 +43,13 @@ class Fixtures:
     @pytest.fixture(scope="session")
     def model(self, request: pytest.FixtureRequest) -> Any:
         """Each model of the run in turn, and its untrained twin."""
-        if isinstance(subject := getattr(request, "param", None), Subject):
-            return self._handles(subject)[0]
+        if hasattr(request, "param"):
+            return request.config.stash[HANDLES](request.param)[0]
         return request.getfixturevalue("model")
 
     @pytest.fixture(scope="session")
     def model_pair(self, request: pytest.FixtureRequest) -> Any:
         """Each pair of the run's models in turn, and their untrained twins."""
-        if isinstance(subject := getattr(request, "param", None), Subject):
-            return self._handles(subject)
+        if hasattr(request, "param"):
+            return request.config.stash[HANDLES](request.param)
         return request.getfixturevalue("model_pair")

@@ -18,7 +18,7 @@ from pytest_claims.session import collection, gathering
 from pytest_claims.session.case import Case
 from pytest_claims.session.claim import Claim
 from pytest_claims.session.collection import DeletedClaim, DeletedClaims
-from pytest_claims.session.fixtures import CASE, Fixtures, register_beneath_all_others
+from pytest_claims.session.fixtures import CASE, HANDLES
 from pytest_claims.session.progress import Progress
 from pytest_claims.session.registration import REFUSED, update_lock
 from pytest_claims.session.running import Runner
@@ -40,12 +40,8 @@ class ClaimsSession:
         self._messages: list[str] = []
         self._progress = Progress(config)
         handles = cache(lambda subject: self._models.handles(subject))
-        self._fixtures = Fixtures(handles)
+        config.stash[HANDLES] = handles
         config.pluginmanager.register(Runner(handles, self._progress), "claims-runner")
-
-    def offer_fixtures(self) -> None:
-        if not self._config.pluginmanager.is_registered(self._fixtures):
-            register_beneath_all_others(self._config, self._fixtures)
 
     def _suite(self, file: Path) -> Suite:
         folder = file.parent.resolve()
