@@ -7,7 +7,7 @@ import pytest
 if TYPE_CHECKING:
     from pytest_claims.session.case import Case
 
-CASE = pytest.StashKey["Case"]()
+CASE: "pytest.StashKey[Case]" = pytest.StashKey()
 HANDLES = pytest.StashKey[Any]()  # a function from a subject to its models
 SIZES = {"model": 1, "model_pair": 2}
 
