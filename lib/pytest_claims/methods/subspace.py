@@ -1,0 +1,141 @@
+"""The output subspace of a prompt: the span of the unembeddings of its k likeliest next tokens.
+
+Residuals are block outputs at the last token. The tokens are those of the model's final
+prediction, so one subspace serves all layers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from pytest_claims.errors import ClaimsError
+from pytest_claims.methods.projections import Sizes, checked_sizes, share, split
+from pytest_claims.models import Model, NextTokens, PromptsLike, cached_measurement
+
+Shares = Float[np.ndarray, "prompt layer *k"]
+Vectors = Float[np.ndarray, "prompt d_model"]
+
+
+class Swaps(NamedTuple):
+    """`Steer` vectors, each of which replaces one part of a residual with a donor's."""
+
+    whole: Vectors
+    parallel: Vectors
+    orthogonal: Vectors
+    orthogonal_slice: Vectors  # k random dimensions of the orthogonal part, fresh for each prompt
+
+
+def top_tokens(model: Model, prompts: PromptsLike, k: int) -> NextTokens:
+    """`model.next_token`, for any k below the model's width, from one cached measurement."""
+    checked_sizes(k, model.d_model)
+    top = model.next_token(prompts, k=max(k, min(model.d_model, model.d_vocab)))
+    return NextTokens(top.ids[:, :k], top.logprobs[:, :k], top.entropy)
+
+
+def output_share(
+    model: Model,
+    prompts: PromptsLike,
+    k: Sizes = 30,
+    *,
+    tokens_of: PromptsLike | None = None,
+    normed: bool = False,
+) -> Shares:
+    """|r∥| / |r| in each prompt's output subspace. A list of sizes adds a last axis.
+
+    `tokens_of` gives each prompt the subspace of the prompt with the same index there. `normed`
+    applies the final norm to the residuals, and centres the unembedding over the vocabulary.
+    """
+    sizes = checked_sizes(k, model.d_model)
+    if tokens_of is not None:
+        _check_paired(model, prompts, tokens_of, "tokens_of")
+    ids = top_tokens(model, prompts if tokens_of is None else tokens_of, int(sizes.max())).ids
+    return _token_share(model, prompts, ids, sizes.tolist(), normed)
+
+
+def random_share(
+    model: Model, prompts: PromptsLike, k: Sizes = 30, *, rng: np.random.Generator
+) -> Shares:
+    """As `output_share`, in a uniformly random subspace that is fresh for each prompt."""
+    return _random_share(model, prompts, checked_sizes(k, model.d_model).tolist(), _seed(rng))
+
+
+@cached_measurement
+def order_kept(
+    model: Model, prompts: PromptsLike, k: int = 30, *, parallel: float = 1, orthogonal: float = 1
+) -> Float[np.ndarray, " prompt"]:
+    """The part of the top k's pairs whose order outlasts scaling r∥ and r⊥ by these factors.
+
+    The last block's output is scaled, and then passes through the model's final norm.
+    """
+    if k == 1:
+        raise ClaimsError("order_kept compares pairs of tokens, so k must be 2 or more, not 1.")
+    top = top_tokens(model, prompts, k).ids
+    rows, bias, norm = model.unembedding.T, model.unembedding_bias, model.final_norm
+    first, second = np.triu_indices(k, 1)
+    kept = []
+    for residual, ids in zip(model.residuals(prompts)[:, -1], top, strict=True):
+        inside, outside = split(residual, rows[ids])
+        both = np.stack([inside + outside, parallel * inside + orthogonal * outside])
+        logits = norm(both) @ rows[ids].T + bias[ids]
+        before, after = np.sign(logits[:, first] - logits[:, second])
+        kept.append(np.mean(before == after))
+    return np.array(kept)
+
+
+def swaps(
+    model: Model,
+    prompts: PromptsLike,
+    donors: PromptsLike,
+    layer: int,
+    k: int = 30,
+    *,
+    rng: np.random.Generator,
+) -> Swaps:
+    """Donor minus prompt at `layer`, split by the prompt's own output subspace."""
+    _check_paired(model, prompts, donors, "donors")
+    if not -model.n_layers <= layer < model.n_layers:
+        raise ClaimsError(f"Layer {layer} does not exist: the model has {model.n_layers} layers.")
+    return Swaps(*_swaps(model, prompts, donors, layer, k, _seed(rng)))
+
+
+@cached_measurement
+def _token_share(
+    model: Model, prompts: PromptsLike, top: np.ndarray, k: Sizes, normed: bool
+) -> Shares:
+    residuals, rows = model.residuals(prompts), model.unembedding.T
+    centre = rows.mean(0, dtype=np.float64) if normed else 0
+    if normed:
+        residuals = model.final_norm(residuals)
+    pairs = zip(residuals, top, strict=True)
+    return np.stack([share(layers, rows[ids] - centre, k) for layers, ids in pairs])
+
+
+@cached_measurement
+def _random_share(model: Model, prompts: PromptsLike, k: Sizes, seed: int) -> Shares:
+    rng, shape = np.random.default_rng(seed), (int(np.max(k)), model.d_model)
+    return np.stack([share(x, rng.standard_normal(shape), k) for x in model.residuals(prompts)])
+
+
+@cached_measurement
+def _swaps(
+    model: Model, prompts: PromptsLike, donors: PromptsLike, layer: int, k: int, seed: int
+) -> Float[np.ndarray, "part prompt d_model"]:
+    top = top_tokens(model, prompts, k).ids
+    changes = model.residuals(donors)[:, layer] - model.residuals(prompts)[:, layer]
+    rng, rows, parts = np.random.default_rng(seed), model.unembedding.T, []
+    for change, ids in zip(changes, top, strict=True):
+        _, random_outside = split(rng.standard_normal((k, model.d_model)), rows[ids])
+        parts.append([change, *split(change, rows[ids]), split(change, random_outside)[0]])
+    return np.array(parts, dtype=np.float32).swapaxes(0, 1)
+
+
+def _seed(rng: np.random.Generator) -> int:
+    """Drawn outside the cached call, so that a hit advances the generator just as a miss does."""
+    return int(rng.integers(2**63))
+
+
+def _check_paired(model: Model, prompts: PromptsLike, partners: PromptsLike, name: str) -> None:
+    wanted, found = len(model.tokens(prompts)), len(model.tokens(partners))
+    if wanted != found:
+        raise ClaimsError(f"{name} needs one prompt for each of the {wanted}, but has {found}.")
