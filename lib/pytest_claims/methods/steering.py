@@ -101,6 +101,8 @@ def random_vectors(
 ) -> Float[np.ndarray, "layer prompt d_model"]:
     """A uniformly random direction for each layer and cluster, as long as that layer's vector."""
     codes = encode(clusters, len(clusters))
+    if np.ndim(vectors) != 2:
+        raise ClaimsError(f"Expected vectors as [layer, d_model], not {np.shape(vectors)}.")
     layers, d_model = vectors.shape
     draws = rng.standard_normal((layers, codes.max() + 1, d_model), dtype=np.float32)
     draws *= np.linalg.norm(vectors, axis=-1)[:, None, None] / np.linalg.norm(
@@ -147,6 +149,13 @@ def _generate(
     settings: Sequence[Setting],
     max_new_tokens: int,
 ) -> Shaped[np.ndarray, "variant prompt"]:
+    if any(len(vectors) != model.n_layers for vectors in kinds):
+        raise ClaimsError(
+            f"Expected a vector for each of the model's {model.n_layers} layers, as "
+            f"contrast_vectors gives them, but found the shape {np.shape(kinds[0])}."
+        )
+    if missing := sorted({layer for layer, _ in settings} - set(range(model.n_layers))):
+        raise ClaimsError(f"Expected layers from 0 to {model.n_layers - 1}, but found {missing}.")
     variants = [
         [Steer(layer, strength * vectors[layer])]
         for vectors in kinds
