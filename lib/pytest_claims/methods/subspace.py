@@ -96,6 +96,11 @@ def swaps(
     _check_paired(model, prompts, donors, "donors")
     if not -model.n_layers <= layer < model.n_layers:
         raise ClaimsError(f"Layer {layer} does not exist: the model has {model.n_layers} layers.")
+    if 2 * checked_sizes(k, model.d_model) >= model.d_model:
+        raise ClaimsError(
+            f"A slice of {k} dimensions must fit inside r⊥, so k must be under half of the "
+            f"model's width of {model.d_model}."
+        )
     return Swaps(*_swaps(model, prompts, donors, layer, k, _seed(rng)))
 
 
