@@ -13,11 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_claims.errors import ClaimsError
+from pytest_claims.methods.agreement import jackknife_distance_correlation
 from pytest_claims.methods.kernels import cka, jackknife_cka
 from pytest_claims.stats import Null
 from pytest_claims.stats.inputs import Floats, as_array
 
-__all__ = ["cka", "dtw_cost", "dtw_gain", "dtw_path", "jackknife_cka", "matching_null"]
+__all__ = [
+    "cka",
+    "dtw_cost",
+    "dtw_gain",
+    "dtw_path",
+    "jackknife_cka",
+    "jackknife_distance_correlation",
+    "matching_null",
+]
 
 MAX_CATEGORIES = 8  # 40,320 matchings
 _MATRICES_AT_ONCE = 64

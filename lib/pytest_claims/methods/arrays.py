@@ -21,6 +21,13 @@ def as_features(x: Any, what: str = "x") -> NDArray[Any]:
     return array
 
 
+def as_layer(x: Any, what: str) -> Floats:
+    array = as_features(x, what)
+    if array.ndim != 2:
+        raise ClaimsError(f"{what} must be one layer, [prompt, feature], but is {array.shape}.")
+    return array.astype(np.float64)
+
+
 def by_layer(fn: Callable[..., Any], *arrays: NDArray[Any], axis: int = -1) -> Any:
     """Call fn on float64 `[prompt, feature]` arrays. Layers, if any, stack along `axis`."""
     if arrays[0].ndim == 2:
@@ -38,6 +45,13 @@ def sum_by(codes: Ints, x: Floats) -> Floats:
     """The sum of the rows of each code, where every code from 0 up occurs."""
     order = np.argsort(codes, kind="stable")
     return np.add.reduceat(x[order], np.searchsorted(codes[order], np.arange(codes.max() + 1)))
+
+
+def gram(x: Floats) -> Floats:
+    """`[prompt, prompt]` products of the centred rows."""
+    x = x - x[0]  # keeps a constant feature exactly zero
+    x -= x.mean(0)
+    return x @ x.T
 
 
 def square_norms(x: Floats) -> Floats:

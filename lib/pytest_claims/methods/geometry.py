@@ -12,15 +12,22 @@ import numpy as np
 from pytest_claims.errors import ClaimsError
 from pytest_claims.methods.arrays import as_features, by_layer, one_hot, square_norms, sum_by
 from pytest_claims.methods.kernels import cka
+from pytest_claims.methods.nesting import (
+    Components,
+    jackknife_explained_spread,
+    variance_components,
+)
 from pytest_claims.methods.regression import Refits, covariate_basis, regress_out, residuals
 from pytest_claims.methods.shuffles import ClusterShuffle, shuffle_labels
 from pytest_claims.stats.inputs import Floats, Ints, as_array, encode
 
 __all__ = [
+    "Components",
     "Spreads",
     "centroid_distances",
     "cka",
     "f_ratio",
+    "jackknife_explained_spread",
     "jackknife_f",
     "jackknife_f_over_shuffled",
     "jackknife_spreads",
@@ -28,6 +35,7 @@ __all__ = [
     "shuffle_labels",
     "shuffled_f",
     "spreads",
+    "variance_components",
 ]
 
 _SHUFFLES_AT_ONCE = 64

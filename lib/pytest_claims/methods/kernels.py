@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pytest_claims.errors import ClaimsError
-from pytest_claims.methods.arrays import as_features, by_layer
+from pytest_claims.methods.arrays import as_features, by_layer, gram
 from pytest_claims.stats.inputs import Floats, Ints, encode, label_of_each_cluster
 
 
@@ -51,19 +51,13 @@ class _Kernels:
     """Each layer's Gram matrix, with its row sums in each sample."""
 
     def __init__(self, x: Floats, left_out: list[Ints], unbiased: bool) -> None:
-        self.grams = by_layer(_gram, x.reshape(len(x), -1, x.shape[-1]), axis=1)  # [i, layer, j]
+        self.grams = by_layer(gram, x.reshape(len(x), -1, x.shape[-1]), axis=1)  # [i, layer, j]
         if unbiased:
             self.grams[np.arange(len(x)), :, np.arange(len(x))] = 0
         whole = self.grams.sum(0)
         self.row_sums = np.array([whole - self.grams[rows].sum(0) for rows in left_out])
         for sums, rows in zip(self.row_sums, left_out, strict=True):
             sums[:, rows] = 0
-
-
-def _gram(x: Floats) -> Floats:
-    x = x - x[0]  # keeps a constant feature exactly zero
-    x -= x.mean(0)
-    return x @ x.T
 
 
 def _alignments(x: Floats, y: Floats, left_out: list[Ints], unbiased: bool) -> Floats:
