@@ -3,7 +3,7 @@
 import pytest
 
 from fixtures.branch_builders import (
-    heads_excess_of_negative,
+    heads_parts_of_movement,
     mlp_and_whole_movement,
     movement_from_size,
     static_projection,
@@ -11,7 +11,7 @@ from fixtures.branch_builders import (
     transition_contribution,
 )
 from fixtures.task_geometry import ON_SIX_TASKS
-from pytest_claims import Above, Paired, Ratio, Statistic
+from pytest_claims import Above, Paired, Ratio
 
 
 @pytest.mark.claim(
@@ -66,10 +66,11 @@ def test_mlps_point_along_the_branch(claim, model, prompts):
     **ON_SIX_TASKS,
     found="Heads dominate the negative contribution, pulling the state away from the branch.",
     upheld=True,
-    note="The comparison with absolute movement is ours. A component's movement is its mean over "
-    "a task. Small components fall below zero by chance more than large ones do: see the twin.",
+    note="The comparison with absolute movement is ours, and is made prompt by prompt. Small "
+    "components fall below zero by chance more than large ones do, so this can hold while heads "
+    "together move the state along the branch: see the twin, and the curve of all heads.",
 )
 def test_heads_oppose_the_branch(claim, model, prompts):
     moved = transition_contribution(claim, model, prompts)
-    excess = heads_excess_of_negative(claim, moved.dots, prompts["task"])
-    assert claim.holds(Statistic(excess, clusters=prompts.clusters, strata=prompts["task"]))
+    negative, absolute = heads_parts_of_movement(claim, moved.dots)
+    assert claim.holds(Paired(negative, absolute, clusters=prompts.clusters, range=(0, 1)))

@@ -33,12 +33,12 @@ def test_unrelated_outputs_move_the_branch_just_as_their_size_predicts():
     assert branch_builders.movement_from_size(Mock(), moved, [1]) == pytest.approx(by_mlps)
 
 
-def test_negative_movement_is_of_task_means_not_of_single_prompts():
-    heads = np.array([-1.0, -1, -1, -1]).reshape(4, 1, 1)
-    mlps = np.array([[8.0], [-2], [3], [3]])
-    moved = Components(heads, None, mlps)
+def test_heads_parts_of_the_negative_and_of_the_absolute_movement():
+    heads, mlps = np.array([[[-1.0, 2]], [[-1, -2]], [[1, 1]]]), np.array([[5.0], [-1], [2]])
 
-    excess = branch_builders.heads_excess_of_negative(Mock(), moved, ["a", "a", "b", "b"])
+    negative, absolute = branch_builders.heads_parts_of_movement(
+        Mock(), Components(heads, None, mlps)
+    )
 
-    assert excess(np.arange(4)) == pytest.approx(1 - 2 / 8)
-    assert excess(np.array([1, 2, 3])) == pytest.approx(2 / 4 - 2 / 7)
+    assert negative == pytest.approx([1, 3 / 4, 0])
+    assert absolute == pytest.approx([3 / 8, 3 / 4, 1 / 2])

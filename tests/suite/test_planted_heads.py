@@ -7,7 +7,8 @@ import pytest
 
 from claims import test_head_circuits as circuits
 from claims import test_readout as readout
-from pytest_claims import Verdict, judge
+from fixtures.few_shot import guessing_accuracy
+from pytest_claims import Prompts, Verdict, judge
 from pytest_claims.figures import figure_to_json
 from pytest_claims.models import Model
 from tests.suite.planted_heads import CAUSAL, copying_prompts, save_planted_model
@@ -106,3 +107,10 @@ def test_an_ablation_that_changes_nothing_gives_no_verdict(verdict_of):
 def test_a_model_that_cannot_do_the_task_gives_no_verdict(planted):
     with pytest.raises(Untestable, match="cannot do copying"):
         trial(planted.untrained(), readout.test_heads_are_causal, rng=None, task="copying")
+
+
+def test_always_picking_one_side_of_a_comparison_counts_as_guessing():
+    targets = ["12 and 7", "30 and 4", "21 and 2", "1 and 15"]
+    prompts = Prompts(targets, [" 12", " 30", " 21", " 15"], columns={"target": targets})
+    assert guessing_accuracy("comparison", prompts) == 3 / 4
+    assert guessing_accuracy("arithmetic", prompts) == 1 / 4
