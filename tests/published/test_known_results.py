@@ -1,0 +1,59 @@
+"""GPT-2's published values, on published or pilot prompts: never on those that claims judge."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_1samp
+
+from fixtures.greater_than import probability_differences, year_probabilities
+from fixtures.induction import induction_control_fires
+from fixtures.ioi import CIRCUIT, ioi_task
+from fixtures.sources import GPT2
+from pytest_claims import Prompts
+from pytest_claims.methods.attribution import direct_logit_attribution
+from pytest_claims.methods.circuits import circuit_scores
+from pytest_claims.methods.patterns import pattern_scores
+from pytest_claims.models import Model
+
+PROMPTS = Path(__file__).parents[2] / "fixtures" / "prompts"
+
+
+def pilot(name, n):
+    return Prompts.load(PROMPTS / name).draw(n, seed=0, draft=True)
+
+
+def within_sampling_error(values, published):
+    return ttest_1samp(values, published).pvalue > 0.01
+
+
+def test_direct_attributions():
+    prompts, model = Prompts.load(PROMPTS / "ioi_published.toml"), Model.load(GPT2, bos=True)
+    heads = direct_logit_attribution(model, prompts, prompts["right"], prompts["wrong"]).heads
+    published = {(9, 9): 2.985, (9, 6): 1.384, (10, 7): -1.899, (11, 10): -0.970}
+    assert {head: heads.mean(0)[head] for head in published} == pytest.approx(published, abs=0.01)
+
+
+def test_induction_scores():
+    sequences = np.random.default_rng(0).integers(1000, 10_000, size=(10, 50))
+    scores = pattern_scores(Model.load(GPT2), sequences)["induction"].mean(0)
+    published = {(5, 1): 0.93, (5, 5): 0.93, (6, 9): 0.92, (7, 10): 0.91, (7, 2): 0.86}
+    assert {head: scores[head] for head in published} == pytest.approx(published, abs=0.03)
+    assert np.sort(scores, axis=None)[-6] == pytest.approx(0.5, abs=0.1)
+
+
+def test_the_induction_control_fires():
+    assert induction_control_fires(Model.load(GPT2))
+
+
+def test_the_ioi_circuit_keeps_87_percent():
+    prompts = pilot("ioi.toml", 96)
+    scores = circuit_scores(Model.load(GPT2), ioi_task(prompts), CIRCUIT)
+    assert within_sampling_error(scores.alone - 0.87 * scores.intact, 0)
+
+
+def test_greater_than_gives_a_difference_of_82_points():
+    model, drawn = Model.load(GPT2, bos=True), pilot("greater_than.toml", 144)
+    parts = drawn, drawn.others(40)
+    values = [probability_differences(year_probabilities(model, part), part) for part in parts]
+    assert within_sampling_error(np.concatenate(values), 0.817)
