@@ -113,7 +113,7 @@ def test_steering_gives_right_answers(claim, model, prompts, rng, route):
     "more often than a random vector of equal norm does.",
     expect=Above(0.1),
     prompts={"arithmetic_to_sorting": "sums_unseen", "fact_to_comparison": "cities_unseen"},
-    n=192,
+    n=288,
     per_cluster=2,
     files=STEERING_FILES,
     source=TRUNK_AND_BRANCH,
@@ -172,7 +172,7 @@ def test_steering_tracks_geometry(claim, model, prompts, route):
     found='The 95% spike for fact→comparison was a loop: "not the bigger, bigger, bigger, bigger".',
     upheld=False,
     note="The loop detector is ours; the source read its outputs. Enough hits means 40% of the "
-    "prompts that chose the setting, since it takes nearly 60 of 144 to clear 0.9.",
+    "prompts that chose the setting, which promises about 58 in 144.",
 )
 def test_keyword_hits_are_real(claim, model, prompts, route):
     checker = ROUTES[route].checker
