@@ -6,10 +6,9 @@ from fixtures.greater_than import (
     likeliest_years,
     probability_by_gap,
     probability_differences,
-    splits_years_at_the_century,
     year_probabilities,
 )
-from fixtures.sources import KNOWN_RESULTS
+from fixtures.sources import GPT2, KNOWN_RESULTS
 from pytest_claims import Mean, Within
 
 
@@ -19,18 +18,15 @@ from pytest_claims import Mean, Within
     expect=Within(0.72, 0.92),
     prompts="greater_than",
     n=144,
+    models=[GPT2],
     bos=True,
     source=KNOWN_RESULTS,
     found="A difference of 0.817 on GPT-2 (Hanna et al. 2023).",
     upheld=True,
-    note="The range is GPT-2's published value ± 10 points. Another model can miss it by doing "
-    "the task better, as well as worse.",
+    note="The range is GPT-2's published value ± 10 points, so only GPT-2 is judged. Another model "
+    "could miss it by doing the task better: SmolLM2-135M gave 0.97 on the pilot prompts.",
 )
 def test_greater_than_is_solved(claim, model, prompts):
-    claim.requires(
-        splits_years_at_the_century(model, prompts),
-        "The tokenizer does not split a year after its century, where the prompts end.",
-    )
     years = year_probabilities(model, prompts)
     claim.figure(
         probability_by_gap(years, prompts), "Probability, by distance from the first year."

@@ -108,7 +108,8 @@ def test_ioi_circuit_is_independent(claim, model, prompts):
     found=FAILED,
     upheld=False,
     note="Over heads, not edges. The 26 heads are no sample, so the interval is over 100 added "
-    "heads. Each meets all 26 on five prompts of its own.",
+    "heads. Each meets all 26 on five prompts of its own. This is more lenient than the source's "
+    "test of each edge: two idle heads would not break it, so look at the figure.",
     **ON_GPT2,
 )
 def test_ioi_circuit_is_minimal(claim, model, prompts, rng):

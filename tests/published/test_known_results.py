@@ -57,3 +57,9 @@ def test_greater_than_gives_a_difference_of_82_points():
     parts = drawn, drawn.others(40)
     values = [probability_differences(year_probabilities(model, part), part) for part in parts]
     assert within_sampling_error(np.concatenate(values), 0.817)
+
+
+def test_greater_than_does_not_count_the_starting_year_as_later():
+    prompts = Prompts(["1732", "1207"], columns={"yy": ["32", "07"]})
+    differences = probability_differences(np.full((2, 100), 0.01), prompts)
+    assert differences == pytest.approx([0.67 - 0.33, 0.92 - 0.08])

@@ -132,7 +132,9 @@ def independence(scores: CircuitScores) -> Statistic:
 
     def correlation(rows: Ints) -> float:
         both = np.stack([scores.intact[rows], scores.without[rows]])
-        return np.corrcoef(both)[0, 1] if both.std(axis=1).min() > _TIE else 0.0
+        if both.std(axis=1).min() < _TIE:  # a constant depends on nothing
+            return 0.0
+        return np.asarray(np.corrcoef(both))[0, 1]
 
     return Statistic(correlation, clusters=scores.clusters, scale="atanh")
 
