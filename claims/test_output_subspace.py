@@ -80,12 +80,13 @@ def test_output_is_learned(claim, model, prompts):
     control_for="output_beats_random",
     note="Our control. The unembedding reads the normed residual, gain and bias included, and the "
     "softmax ignores what all tokens have in common. A random subspace's share has one "
-    "distribution for every vector, so that side is unchanged.",
+    "distribution for every vector, so that side is unchanged. The share can fall below chance: "
+    "most of GPT-2's normed residual lies in three dimensions that move all logits alike.",
 )
 def test_output_beats_random_after_norm(claim, model, prompts, rng):
     own = output_share(model, prompts, k=30, normed=True)
     random = random_share(model, prompts, k=30, rng=rng)
-    show_control(claim, model, own, random, "30 random directions, after the final norm")
+    show_control(claim, model, own, random, "30 random directions", of="normed residual")
     assert claim.holds(Ratio(own[:, -1], random[:, -1], clusters=prompts.clusters))
 
 
@@ -149,7 +150,8 @@ def test_orthogonal_is_inert(claim, model, prompts):
     found="Suggested, and not tested: reasoning probably happens in the orthogonal part.",
     note="The experiment is ours. One part of the last token's residual is replaced by that of "
     "another reasoning prompt, and the answer moves if the likeliest token changes, be it right or "
-    "wrong. r⊥ has all but 30 of the dimensions, so this is close to true by construction.",
+    "wrong. The subspace is the receiving prompt's. r⊥ has all but 30 of the dimensions, which "
+    "favours it.",
 )
 def test_reasoning_is_orthogonal(claim, model, prompts, rng):
     require_swap_matters(claim, model, prompts.others(48), rng)

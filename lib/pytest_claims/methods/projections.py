@@ -81,7 +81,8 @@ def _coordinates(rows: Floats, directions: Floats) -> tuple[Ints, Floats]:
     lengths = np.linalg.norm(directions, axis=1)
     kept = np.flatnonzero(lengths)
     while True:
-        r = np.linalg.qr(np.vstack([directions[kept], rows]).T, mode="r")[: len(kept)]
+        columns = np.vstack([directions[kept], rows]).T
+        r = np.asarray(np.linalg.qr(columns, mode="r"))[: len(kept)]
         dependent = np.abs(r.diagonal()) <= _DEPENDENT * lengths[kept]
         if not dependent.any():
             return kept, r[:, len(kept) :].T
