@@ -22,6 +22,7 @@ from fixtures.task_probes import (
     surface_hits,
 )
 from pytest_claims import Above, Below, Mean, Paired, Rate, Ratio
+from pytest_claims.methods.probes import onset
 
 ABOVE_CHANCE = (-CHANCE, 1 - CHANCE)
 
@@ -144,6 +145,8 @@ def test_probe_reaches_ceiling(claim, model, prompts):
     **ON_SIX_TASKS,
 )
 def test_onset_is_stable(claim, model, prompts, rng):
+    sets_in_later = onset(accuracy_on_others(model, prompts)) > 0
+    claim.requires(sets_in_later, "there is no onset: layer 0 already has 90% of the peak accuracy")
     onsets = redrawn_onsets(model, prompts, rng)
     near_its_partner = np.abs(onsets - onsets[:, ::-1]) <= 2
     claim.figure(*onset_figure(onsets, model.n_layers))

@@ -42,7 +42,8 @@ def test_f_ratio_beats_shuffle(claim, model, prompts):
     control_for="f_ratio_beats_shuffle",
     note="Our control. Prompts of one wording are alike, so any grouping of wordings can beat "
     "shuffled prompts. Here whole wordings swap tasks, and keep their ending. The ending is "
-    "regressed out as well, or the source's regression would turn it into a task difference.",
+    "regressed out as well, or the source's regression would turn it into a task difference, "
+    "and the ratio is scaled so that activations which know only the wording score 1.",
     **ON_SIX_TASKS,
 )
 def test_f_ratio_beats_template_shuffle(claim, model, prompts):
@@ -72,14 +73,14 @@ def test_f_ratio_is_learned(claim, model, prompts):
     expect=Within(4, 14),
     found="F was 4 to 14.",
     upheld=True,
-    note="One study of 18 wordings is too noisy to decide this, so we take the mean of 1,200, each "
+    note="One study of 18 wordings is too noisy to decide this, so we take the mean of 800, each "
     "drawn from the judged wordings with its own regression. Variance components carry each from "
-    "our two prompts a wording to ten. At this size, wordings alone can give such an F.",
+    "our two prompts a wording to ten.",
     **ON_SIX_TASKS,
 )
 def test_f_ratio_size(claim, model, prompts, rng):
     f = jackknifed_f_at_source_size(model, prompts, peak_layer(model, prompts), rng)
-    names = ["six tasks", "wordings alone"]
+    names = ["six tasks", "wordings shuffled"]
     claim.figure(*points_figure(f, prompts, "F at the source's size", names, source=(4, 14)))
     assert claim.holds(over_wordings(f[:, 0], prompts, scale="identity"))
 

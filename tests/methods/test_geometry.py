@@ -96,14 +96,29 @@ def test_the_closed_form_null_is_the_mean_of_every_shuffle():
     fast = geometry.jackknife_f_over_shuffled(
         x, labels, clusters=clusters, covariates=lengths, within=endings
     )
-    for kept, ratio in zip(samples(clusters), fast, strict=True):
+
+    def by_enumeration(x, kept):
         rest, n = geometry.regress_out(x[kept], lengths[kept]), kept.sum()
         _, first, cluster = np.unique(clusters[kept], return_index=True, return_inverse=True)
         by_ending = [labels[kept][first][endings[kept][first] == ending] for ending in (0, 1)]
         every = product(*(set(permutations(row)) for row in by_ending))
         between = np.mean([geometry.spreads(rest, np.array(a + b)[cluster])[0] for a, b in every])
         null = between / (((rest**2).sum() - between) / (n - 2))
-        assert ratio == pytest.approx(geometry.f_ratio(rest, labels[kept]) / null)
+        return geometry.f_ratio(rest, labels[kept]) / null
+
+    for kept, ratio in zip(samples(clusters), fast, strict=True):
+        expected = by_enumeration(x, kept) / by_enumeration(np.eye(7)[clusters], kept)
+        assert ratio == pytest.approx(expected)
+
+
+def test_covariates_that_follow_the_labels_leave_noise_at_one():
+    rng = np.random.default_rng(0)
+    clusters = np.arange(144) // 2
+    labels = clusters % 4
+    x = rng.normal(size=(72, 2000))[clusters] + 0.5 * rng.normal(size=(144, 2000))
+    covariates = np.eye(4)[labels, :2] + 0.3 * rng.normal(size=(72, 2))[clusters]
+    ratios = geometry.jackknife_f_over_shuffled(x, labels, clusters=clusters, covariates=covariates)
+    assert ratios[0] == pytest.approx(1, abs=0.05)
 
 
 def test_with_uneven_clusters_it_stays_near_the_mean_shuffled_f():

@@ -2,13 +2,21 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pytest_claims.errors import ClaimsError
-from pytest_claims.methods.probes import bag_of_tokens_hits, held_out_pca, length_hits, probe_hits
+from pytest_claims.methods.probes import (
+    bag_of_tokens_hits,
+    held_out_paths,
+    held_out_pca,
+    length_hits,
+    onset,
+    probe_hits,
+    redrawn_accuracy,
+)
 
 LABELS = np.array(["sort", "copy", "add"] * 20)
 
@@ -65,6 +73,34 @@ def test_pca_is_fitted_on_the_training_prompts_alone():
         assert (result.hits[:, layer] == (predicted == LABELS)).all()
 
 
+def test_redrawn_probes_are_scikit_learns_ridge_classifier():
+    train, test = planted([0.1, 0.2])
+    fit_on, score_on = np.random.default_rng(0).random((2, 5, 60)) < 0.6
+    found = redrawn_accuracy(train, LABELS, test, LABELS, fit_on=fit_on, score_on=score_on)
+    assert len(np.unique(found)) > 5
+    for draw, layer in np.ndindex(5, 2):
+        scale = StandardScaler().fit(train[:, layer]).transform
+        fit, score = fit_on[draw], score_on[draw]
+        ridge = RidgeClassifier(alpha=10).fit(scale(train[fit, layer]), LABELS[fit])
+        assert found[draw, layer] == ridge.score(scale(test[score, layer]), LABELS[score])
+
+
+def test_the_onset_is_the_first_layer_near_the_peak():
+    assert onset([[0.2, 0.71, 0.73, 0.5, 0.8], [1, 0, 0, 0, 1]]).tolist() == [2, 0]
+
+
+def test_paths_branch_with_the_signal_and_not_with_the_norm():
+    train, test = planted([0, 0.5, 2])
+    paths = held_out_paths(train, LABELS, test[::-1], LABELS[::-1])
+    radii = np.linalg.norm(paths["copy"], axis=1)
+    assert radii[0] < 0.1 < radii[1] < radii[2]
+    growth = np.array([1, 10, 100])[:, None]
+    grown = held_out_paths(train * growth + 5, LABELS, test * growth + 5, LABELS)
+    for label, path in paths.items():
+        assert grown[label] == pytest.approx(path)
+
+
+ALL = np.ones((2, 60), dtype=bool)
 X = planted([1], 4)[0]
 
 
@@ -76,6 +112,9 @@ X = planted([1], 4)[0]
         (lambda: probe_hits(X, LABELS, X, ["count"] * 60), "'count' is not among"),
         (lambda: bag_of_tokens_hits(["a b", "c"], [0, 1], ["a"], [0]), "not text"),
         (lambda: held_out_pca(X, LABELS, X, LABELS, components=9), "1 to 3"),
+        (lambda: held_out_paths(X, LABELS, X, LABELS), "several layers"),
+        (lambda: redrawn_accuracy(X, LABELS, X, LABELS, fit_on=~ALL, score_on=ALL), "pick some"),
+        (lambda: redrawn_accuracy(X, LABELS, X, LABELS, fit_on=ALL[:1], score_on=ALL), "1 draws"),
         (lambda: held_out_pca(0 * X, LABELS, X, LABELS), "do not differ"),
     ],
 )

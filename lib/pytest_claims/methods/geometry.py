@@ -118,10 +118,20 @@ def jackknife_f_over_shuffled(
     `within` labels each prompt with a stratum, such as its ending, that swaps may not leave.
     The average is of the between-label sum of squares, in closed form. When single prompts are
     shuffled that F is exactly 1, so `jackknife_f` is already the ratio.
+
+    Covariates that follow the labels take more from the true labels than from shuffled ones, even
+    out of noise. So the ratio is divided by that of activations which know only their cluster.
     """
     shuffle = ClusterShuffle(labels, clusters, within)
-    observed, shuffled = _jackknife(as_features(x), labels, clusters, covariates, shuffle)
-    return observed.f_ratio / shuffled.f_ratio
+
+    def ratio(x: Floats) -> Floats:
+        observed, shuffled = _jackknife(x, labels, clusters, covariates, shuffle)
+        return observed.f_ratio / shuffled.f_ratio
+
+    found = ratio(as_features(x))
+    if covariates is None:
+        return found
+    return (found.T / ratio(one_hot(shuffle.clusters).T)).T
 
 
 def _jackknife(
