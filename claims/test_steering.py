@@ -26,8 +26,8 @@ from fixtures.steering_reports import (
     require_steerable,
     show_outcome,
     show_raw_hits,
-    show_raw_sweep,
     show_spikes,
+    show_sweep,
 )
 from pytest_claims import Above, Paired, Ratio, Statistic
 from pytest_claims.methods.steering import steer, sweep
@@ -179,7 +179,7 @@ def test_keyword_hits_are_real(claim, model, prompts, route):
     require_steerable(claim, model)
     tuning = tune_form(model, ROUTES[route])
     passed = tuning.steered.passing(checker)
-    show_raw_sweep(claim, tuning, passed)
+    show_sweep(claim, tuning.grid, "Raw hits and loops", hits=passed, loops=tuning.steered.loops)
     rates = passed.mean(-1)
     claim.requires(rates.max() >= 0.4, f"Too few hits: at most {rates.max():.0%} at any setting.")
     setting = tuning.grid.best(rates)
