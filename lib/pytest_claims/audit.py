@@ -159,6 +159,9 @@ def merge_runs(runs: list[Run]) -> Run:
                 raise ClaimsError(f"These runs disagree on {old.label}. Use `pytest-claims diff`.")
             if result.error or (result.verdict and not old.error):
                 results[key] = result
+    # A job with one model cannot run a claim on pairs. That is no gap if another job ran it.
+    placed = {(each.claim, each.case) for each in results.values() if each.model}
+    kept = [r for r in results.values() if r.model or r.error or (r.claim, r.case) not in placed]
     facts = runs[0].run | {
         "models": {name: at for run in runs for name, at in run.run.get("models", {}).items()},
         "complete": all(run.run.get("complete") for run in runs),
@@ -166,4 +169,4 @@ def merge_runs(runs: list[Run]) -> Run:
     }
     for name in ("commit", "device"):
         facts[name] = ", ".join(dict.fromkeys(filter(None, (run.run.get(name) for run in runs))))
-    return Run(facts, claims, list(results.values()))
+    return Run(facts, claims, kept)

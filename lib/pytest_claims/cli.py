@@ -1,4 +1,4 @@
-"""The `pytest-claims` command, which works on finished runs."""
+"""The `pytest-claims` command: start a project, and work with finished runs."""
 
 import argparse
 import sys
@@ -9,6 +9,7 @@ from pytest_claims.audit import Audit, merge_runs, record
 from pytest_claims.errors import ClaimsError
 from pytest_claims.report import render_diff, render_markdown
 from pytest_claims.results import read_run
+from pytest_claims.scaffold import create_project
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,7 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="pytest-claims", description="Work with finished runs.")
+    about = "Start a project, and work with finished runs. `pytest claims/` runs the claims."
+    parser = argparse.ArgumentParser(prog="pytest-claims", description=about)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(command: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
@@ -31,6 +33,9 @@ def _parser() -> argparse.ArgumentParser:
         subparser.set_defaults(command=command)
         return subparser
 
+    subparser = add(_init)
+    subparser.add_argument("folder", type=Path, metavar="DIR", help="made if it does not exist")
+    subparser.add_argument("--suite", action="store_true", help="copy the shipped claims instead")
     for command in (_record, _verify, _summary):
         subparser = add(command)
         subparser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a claims.json")
@@ -41,6 +46,12 @@ def _parser() -> argparse.ArgumentParser:
     for name in ("old", "new"):
         subparser.add_argument(name, type=Path, metavar=name.upper(), help="a claims.json")
     return parser
+
+
+def _init(options: argparse.Namespace) -> int:
+    """Write a starter project. No file is overwritten."""
+    print("\n".join(create_project(options.folder, options.suite)))
+    return 0
 
 
 def _record(options: argparse.Namespace) -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_claims.session.fixtures import Fixtures
+from pytest_claims.session import fixtures
 
 if TYPE_CHECKING:
     from pytest_claims.session.hooks import ClaimsSession
@@ -44,7 +44,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "claim(sentence, *, expect, ...): the plan of a claim")
     config.addinivalue_line("markers", "slow: on a claim, run only with --claims-slow or -m slow")
     config.stash[_REPORTS] = []
-    config.pluginmanager.register(Fixtures(), "claims-fixtures")
+    config.pluginmanager.register(fixtures, "claims-fixtures")
     config.pluginmanager.register(_Sentry(config), "claims-sentry")
     reason = config.option.claims_amend
     # With no reason, the test path is taken for one. (Path.exists raises on a long sentence.)
@@ -89,6 +89,16 @@ class _Sentry:
         if file_path.suffix in (".py", ".lock") and file_path.with_name("claims.lock").exists():
             return _session(self._config).deleted_claims(file_path, parent)
         return None
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: Any) -> None:
+        """A bad bound or prompt file in a marker stops the import. Its message says enough."""
+        from pytest_claims.errors import ClaimsError
+
+        if call.when == "collect" and call.excinfo and call.excinfo.errisinstance(ClaimsError):
+            entries = reversed(call.excinfo.traceback)
+            entry = next((each for each in entries if each.name == "<module>"), None)
+            place = f"{Path(entry.path).name}, line {entry.lineno + 1}: " if entry else ""
+            report.longrepr = f"{place}{call.excinfo.value}"
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

@@ -34,7 +34,7 @@ def read_versioned(
         raise ClaimsError(f"{path} is damaged ({cause}). {repair}") from None
     raise ClaimsError(
         f"{path} has format {stored['format']}, but this release reads up to format "
-        f"{newest_format}. Run `pip install --upgrade pytest-claims`."
+        f"{newest_format}. Install a newer release of pytest-claims."
     )
 
 

@@ -81,6 +81,27 @@ def make_row(record: Record, roles: Roles) -> Row:
     return Row(text, answer, cluster, stratum, record.cells, spans, record.side)
 
 
+def refill_slot(row: Row, slot: str, column: str, source: str) -> Row:
+    """The row with a column's value at each use of a slot. The other slots move to fit."""
+    if slot not in row.spans or not isinstance(row.text, str):
+        raise ClaimsError(
+            f"{source}: expected a text with the slot {slot!r}, found {row.text!r:.60} "
+            f"with the slots {listing(row.spans)}."
+        )
+    value = str(_cell(Record(source, row.cells), column)).strip()
+    uses = {span for name, span in row.spans.items() if slot in (name, name.rpartition(".")[0])}
+    text, spans = row.text, row.spans
+    for start, end in sorted(uses, reverse=True):
+        old = text[start:end]
+        new = old.replace(old.strip(), value, 1)  # a filler's own leading space stays
+        text, growth = text[:start] + new + text[end:], len(new) - len(old)
+        spans = {
+            name: (a + growth * (a >= end), b + growth * (b >= end))
+            for name, (a, b) in spans.items()
+        }
+    return row._replace(text=text, spans=spans)
+
+
 def _cell(record: Record, name: str) -> Any:
     key = column_key(name)
     if key not in record.cells:

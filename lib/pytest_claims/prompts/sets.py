@@ -19,6 +19,7 @@ from pytest_claims.prompts.rows import (
     column_key,
     listing,
     make_row,
+    refill_slot,
 )
 from pytest_claims.prompts.tables import read_table
 from pytest_claims.prompts.templates import read_templates
@@ -135,6 +136,20 @@ class Prompts:
         if left is not None:
             left = draws.Draw(left.seed, matching(left.others), matching(left.unused))
         return self._with(matching(self._rows), left)
+
+    def with_texts(self, column: str) -> "Prompts":
+        """The same rows with another column as their text, and so with no slots."""
+        roles = Roles(column)
+        texts = [make_row(Record(self._source, row.cells), roles).text for row in self._rows]
+        rows = zip(self._rows, texts, strict=True)
+        return self._with([row._replace(text=text, spans={}) for row, text in rows], None)
+
+    def with_slots(self, **columns: str) -> "Prompts":
+        """The same rows with each named slot filled from another column: corrupt prompts."""
+        rows = self._rows
+        for slot, column in columns.items():
+            rows = tuple([refill_slot(row, slot, column, self._source) for row in rows])
+        return self._with(rows, None)
 
     def draw(self, n: int, *, seed: int, draft: bool, per_cluster: int = 1) -> "Prompts":
         """The `n` prompts that a claim is judged on; for a draft, up to `n` pilot prompts."""

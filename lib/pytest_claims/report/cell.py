@@ -137,9 +137,12 @@ class Cell:
     @property
     def planning(self) -> str:
         needed = self.result.clusters_needed
-        if needed is None or not (self.result.draft or self.status == Verdict.INCONCLUSIVE):
-            return ""
-        return f"About {count(needed, 'cluster')} would decide it, if the estimate holds."
+        if needed is not None:
+            return f"About {count(needed, 'cluster')} would decide it, if the estimate holds."
+        decided = self.result.verdict in (Verdict.SURVIVED, Verdict.FALSIFIED)
+        if self.result.draft and decided and (clusters := self.result.clusters):
+            return f"The pilot's {count(clusters, 'cluster')} were enough to decide it."
+        return ""
 
     @property
     def agreement(self) -> str:

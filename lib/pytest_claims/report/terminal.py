@@ -74,7 +74,8 @@ def _case(grid: Grid, name: str, case: Case, describe: Describe) -> Iterator[lis
 
 
 def _in_full(cell: Cell) -> str:
-    planning = f"needs about {cell.result.clusters_needed} clusters" if cell.planning else ""
+    needed = cell.result.clusters_needed
+    planning = f"needs about {needed} clusters" if needed else ""
     return ", ".join(filter(None, [f"{cell.words} {cell.estimate}".rstrip(), cell.size, planning]))
 
 

@@ -3,7 +3,7 @@
 import json
 import shlex
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -16,12 +16,18 @@ from pytest_claims.session.claim import Claim
 from pytest_claims.session.subjects import Subject
 from pytest_claims.session.trial import Trial
 
+if TYPE_CHECKING:
+    from pytest_claims.prompts import Prompts
+
+_PROMPTS_SHOWN = 5
+
 
 class Case:
     def __init__(self, item: pytest.Item, claim: Claim, case: str, subject: Subject) -> None:
         self.item, self.claim, self.id, self.subject = item, claim, case, subject
         self.trial: Trial | None = None
         self.models: tuple[Any, ...] = ()
+        self.prompts: Prompts | None = None
         self.result = Result(claim.id, subject.name, case, claim.params[case], subject.twin)
         self._option = item.config.option
         self._recorded: Recorded | None = None
@@ -61,6 +67,8 @@ class Case:
             self.result
         ):
             self.result = replace(self.result, recorded=None)
+        if self.prompts and not (self.result.examples or self.result.twin):
+            self.trial.examples(_first_rows(self.prompts), "The first of its prompts")
         try:
             json.dumps(vars(self.result), allow_nan=False)
         except (TypeError, ValueError) as error:
@@ -119,6 +127,12 @@ class Case:
         if self.item.get_closest_marker("slow"):
             words.append("--claims-slow")
         return shlex.join(words)
+
+
+def _first_rows(prompts: "Prompts") -> list[dict[str, Any]]:
+    shown = prompts[:_PROMPTS_SHOWN]
+    columns = {"prompt": shown.texts} | ({"answer": shown.answers} if shown.answers else {})
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def without_verdict(result: Result, error: str) -> Result:

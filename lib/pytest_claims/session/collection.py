@@ -10,9 +10,10 @@ from pytest_claims.errors import ClaimsError
 from pytest_claims.plans.lock import LOCK_NAME
 from pytest_claims.plans.plan import plan_from_marker
 from pytest_claims.results import ClaimInfo, Result
+from pytest_claims.session import fixtures
 from pytest_claims.session.case import Case
 from pytest_claims.session.claim import Claim
-from pytest_claims.session.fixtures import CASE, SIZES, Fixtures
+from pytest_claims.session.fixtures import CASE, SIZES
 from pytest_claims.session.subjects import Models, Subject, case_labels
 from pytest_claims.session.suite import Suite, claim_id
 from pytest_claims.session.values import plain
@@ -55,7 +56,7 @@ def parametrize(metafunc: pytest.Metafunc, suite: Suite, models: Models) -> tupl
 def _refuse_shadows(claim: Claim, functions: dict[str, Any]) -> None:
     reserved = {"claim", "rng", *SIZES} | ({"prompts"} if claim.valid_plan.prompts else set())
     for name in sorted(reserved & functions.keys()):
-        if not isinstance(getattr(functions[name], "__self__", None), Fixtures):
+        if functions[name].__module__ != fixtures.__name__:
             raise ClaimsError(
                 f"Its `{name}` is shadowed by a fixture or parameter of that name, so the plan "
                 f"would not control it. Rename yours, for example to `own_{name}`."

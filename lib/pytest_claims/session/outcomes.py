@@ -41,7 +41,8 @@ def three_lines(result: Result, sentence: str, advice: str) -> str:
     if result.estimate is not None and result.expect:
         facts.insert(0, f"{estimate_words(result)} against {bound_from_json(result.expect)}")
     if result.n:
-        facts.append(f"n = {result.n}")
+        grouped = result.clusters not in (None, result.n)
+        facts.append(f"n = {result.n}" + f" in {result.clusters} clusters" * grouped)
     if result.clusters_needed:
         facts.append(f"about {result.clusters_needed} clusters would decide it")
     lines = [f"{result.verdict}: {sentence}", f"{result.label}: {'; '.join(filter(None, facts))}"]
