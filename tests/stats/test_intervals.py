@@ -143,3 +143,12 @@ def test_null_matches_scipy_with_ties(alternative):
     )
     null = Null(result.statistic, result.null_distribution, alternative=alternative)
     assert null.p_value == pytest.approx(result.pvalue)
+
+
+@pytest.mark.parametrize("real", [50, 47, 20])
+def test_a_ratio_of_a_count_to_its_whole_is_the_exact_binomial(real):
+    rows = np.arange(144)
+    low, high = Ratio(rows < real, rows < 50, clusters=None).interval(0.01)
+    exact = stats.binomtest(real, 50).proportion_ci(0.99)
+    assert low == pytest.approx(exact.low, abs=1e-4)
+    assert high >= exact.high - 1e-4

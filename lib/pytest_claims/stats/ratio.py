@@ -51,16 +51,16 @@ class Ratio(Sampled):
     def interval(self, alpha: float, growth: float = 1) -> Range:
         if self.range is None:
             require_clusters(self.clusters * growth)
-        low, high = self._mean_of(np.array(0.0), np.array(1.0), alpha, growth)
+        low, high = self._mean_of(np.array(0.0), np.array(1.0), slice(None), alpha, growth)
         if low <= 0 <= high or np.isnan(self.estimate):
             raise Undecidable(f"the denominator may be 0: its interval is {low:.3g} to {high:.3g}")
         if self.range is None:
             require_variation([self.a - self.estimate * self.b], np.abs(self.a).max(), growth)
         return self._outermost_accepted(alpha, growth)
 
-    def _mean_of(self, of_a: Floats, of_b: Floats, alpha: float, growth: float) -> Ends:
+    def _mean_of(self, of_a: Floats, of_b: Floats, kept: Any, alpha: float, growth: float) -> Ends:
         """The interval for the mean of of_a·a + of_b·b, for each pair of weights."""
-        values = of_a[..., None] * self.a + of_b[..., None] * self.b
+        values = of_a[..., None] * self.a[kept] + of_b[..., None] * self.b[kept]
         if self.range is None:
             return skewed_t([values], alpha, growth)
         corners = np.array([of_a * a + of_b * b for a in self.range for b in self.range])
@@ -73,11 +73,13 @@ class Ratio(Sampled):
         )
         unit = spread / abs(self.b.mean()) / np.sqrt(self.clusters * growth)
         sides = np.array([[-unit], [unit]])
+        # A cluster of two zeros says nothing of r. Left in, it makes a count look better known.
+        kept = slice(None) if self.range is None else (self.a != 0) | (self.b != 0)
         angles, step = np.zeros((2, 1)), np.pi / 2
         for _ in range(_REFINEMENTS):
             step /= _GRID
             ratios = self.estimate + sides * np.tan(angles + step * np.arange(_GRID))
-            low, high = self._mean_of(np.ones_like(ratios), -ratios, alpha, growth)
+            low, high = self._mean_of(np.ones_like(ratios), -ratios, kept, alpha, growth)
             accepted = (low <= 0) & (high >= 0)
             angles += step * (accepted * np.arange(_GRID)).max(1, keepdims=True)
         low, high = (self.estimate + sides * np.tan(angles + step)).ravel()
