@@ -17,8 +17,7 @@ from pytest_claims.methods.patterns import pattern_scores
     n=144,
     cluster="token sequence",
     source=KNOWN_RESULTS,
-    found="Heads that attend to the token that came next last time let a model continue a repeat "
-    "(Olsson et al. 2022).",
+    found="Heads that attend to the token that came next last time let a model continue a repeat.",
     upheld=True,
     note="The measure is ours. An induction head pays half of its attention to that token, on "
     "other sequences. Heads are mean-ablated while the repeat is read, and each sequence draws "

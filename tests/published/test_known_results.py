@@ -8,11 +8,11 @@ from scipy.stats import ttest_1samp
 
 from fixtures.greater_than import probability_differences, year_probabilities
 from fixtures.induction import induction_control_fires
-from fixtures.ioi import CIRCUIT, ioi_task
+from fixtures.ioi import CIRCUIT, three_names
 from fixtures.sources import GPT2
 from pytest_claims import Prompts
 from pytest_claims.methods.attribution import direct_logit_attribution
-from pytest_claims.methods.circuits import circuit_scores
+from pytest_claims.methods.circuits import Task, circuit_scores
 from pytest_claims.methods.patterns import pattern_scores
 from pytest_claims.models import Model
 
@@ -46,10 +46,15 @@ def test_the_induction_control_fires():
     assert induction_control_fires(Model.load(GPT2))
 
 
-def test_the_ioi_circuit_keeps_87_percent():
-    prompts = pilot("ioi.toml", 96)
-    scores = circuit_scores(Model.load(GPT2), ioi_task(prompts), CIRCUIT)
-    assert within_sampling_error(scores.alone - 0.87 * scores.intact, 0)
+def test_the_ioi_circuit_keeps_87_percent_in_the_published_sentence():
+    # The part that it keeps depends on the wording: docs/methods/circuits.md has the range.
+    drawn = pilot("ioi.toml", 500)
+    parts = [
+        part[[" went to the " in text for text in part]] for part in (drawn, drawn.others(256))
+    ]
+    model, baseline = Model.load(GPT2), three_names(parts[1])
+    scores = [circuit_scores(model, Task(part, baseline), CIRCUIT) for part in parts]
+    assert within_sampling_error(np.concatenate([s.alone - 0.87 * s.intact for s in scores]), 0)
 
 
 def test_greater_than_gives_a_difference_of_82_points():
