@@ -172,7 +172,8 @@ def test_steering_tracks_geometry(claim, model, prompts, route):
     found='The 95% spike for fact→comparison was a loop: "not the bigger, bigger, bigger, bigger".',
     upheld=False,
     note="The loop detector is ours; the source read its outputs. Enough hits means 40% of the "
-    "prompts that chose the setting, which promises about 58 in 144.",
+    "prompts that chose the setting, which promises about 58 in 144. The source reports the loop "
+    "for fact→comparison only; both routes are tested.",
 )
 def test_keyword_hits_are_real(claim, model, prompts, route):
     checker = ROUTES[route].checker

@@ -140,6 +140,8 @@ def _heat_map(axes: Axes, spec: Spec) -> Legend:
     colours: Spec = {"cmap": "Blues"}
     if values.count() and values.min() < 0 < values.max():
         colours = {"cmap": "RdBu_r", "vmin": -abs(values).max(), "vmax": abs(values).max()}
+    elif not values.any():  # matplotlib would paint zeros in its middle shade
+        colours |= {"vmin": 0, "vmax": 1}
     origin: Any = "lower" if spec["rows"] is None else "upper"
     image = axes.imshow(values, aspect="auto", interpolation="none", origin=origin, **colours)
     axes.set_facecolor("#d9d9d9")
