@@ -21,7 +21,8 @@ from pytest_claims.methods.alignment import matching_null
     found="Real alignment beat shuffled layers by 15–20%.",
     upheld=True,
     note="The gain is 1 − DTW cost / its mean over 100 shuffles, averaged over the six tasks. "
-    "The cost is 1 − biased linear CKA, as in the source.",
+    "The cost is 1 − biased linear CKA, as in the source. Within one of our tasks, much of what "
+    "CKA sees in early layers is the prompt's ending.",
     **ON_SIX_TASKS,
 )
 def test_shape_is_conserved(claim, model_pair, prompts, rng):

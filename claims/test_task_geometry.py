@@ -90,6 +90,8 @@ def test_f_ratio_size(claim, model, prompts, rng):
     expect=Above(1.1),
     found="The tasks start together and peel apart. On Phi-1.5, F rose from 4.85 to 11.29.",
     upheld=True,
+    note="Our tasks share four endings, which count as spread within a task. So F also rises "
+    "where the last token's own identity fades.",
     **ON_SIX_TASKS,
 )
 def test_tasks_branch(claim, model, prompts):
