@@ -12,7 +12,7 @@ from pytest_claims.plans.changes import plan_changes
 from pytest_claims.plans.lock import LOCK_NAME, Entry, read_lock
 from pytest_claims.plans.record import Key, Recorded, read_record, record_key, write_record
 from pytest_claims.project import project_root, sole_writer
-from pytest_claims.results import ClaimInfo, Result, Run, Verdict, read_run
+from pytest_claims.results import UNREGISTERED, ClaimInfo, Result, Run, Verdict, read_run
 
 
 class Audit:
@@ -45,8 +45,20 @@ class Audit:
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             return [f"its stored plan or evidence is damaged ({error!r})"]
 
+    def omissions(self) -> Iterator[str]:
+        """Signs that a verdict is missing: an error, or a loss that was taken out of the file."""
+        for result in self.run.results:
+            if result.error:
+                yield f"{result.label}: it ended in an error"
+            elif result.evidence and not result.verdict:
+                yield f"{result.label}: it has evidence, but no verdict"
+        for claim in sorted(self.run.claims.keys() - {each.claim for each in self.run.results}):
+            yield f"{claim}: it has a plan, but no result"
+
     def _lock_faults(self, result: Result, info: ClaimInfo) -> Iterator[str]:
         if result.draft:
+            if info.registration != UNREGISTERED:
+                yield "it is marked as a draft, but its claim is registered"
             return
         folder = self.folder(result.claim)
         if folder not in self._locks:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pytest_claims.audit import Audit, merge_runs, record
 from pytest_claims.errors import ClaimsError
 from pytest_claims.report import render_diff, render_markdown
+from pytest_claims.report.text import count
 from pytest_claims.results import read_run
 from pytest_claims.scaffold import create_project
 
@@ -70,15 +71,14 @@ def _verify(options: argparse.Namespace) -> int:
     failed = False
     for path in options.files:
         audit = Audit(path, options.claims)
-        results = audit.run.results
-        judged = [result for result in results if result.verdict]
+        judged = [result for result in audit.run.results if result.verdict]
         faults = [f"{each.label}: {fault}" for each in judged for fault in audit.faults(each)]
-        faults += [f"{each.label}: it ended in an error" for each in results if each.error]
+        faults += audit.omissions()
         for fault in faults:
             print(fault, file=sys.stderr)
         drafts = sum(result.draft for result in judged)
-        facts = [f"{len(judged)} verdicts checked", f"{len(faults)} faults"]
-        facts += [f"{drafts} are drafts, which no lock covers"] * bool(drafts)
+        facts = [f"{count(len(judged), 'verdict')} checked", count(len(faults), "fault")]
+        facts += [f"{count(drafts, 'draft')}, which no lock covers"] * bool(drafts)
         facts += [f"the run is incomplete: {gap}" for gap in audit.run.run.get("gaps", [])]
         print(f"{path}: {'; '.join(facts)}.")
         failed |= bool(faults)

@@ -9,6 +9,7 @@ from typing import Any
 from pytest_claims.storage import known_fields, read_versioned
 
 FORMAT = 1
+UNREGISTERED = "a draft"  # in place of a registering commit
 
 
 class Verdict(StrEnum):

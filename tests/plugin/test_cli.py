@@ -69,6 +69,15 @@ def test_verify_catches_each_edit(suite):
         assert main(["verify", RUN]) == 1
 
 
+def test_verify_catches_a_hidden_loss(suite):
+    suite.run()
+    honest = suite.report
+    won, lost = honest["results"]
+    for results in ([won], [won, lost | {"verdict": None}], [won, lost | {"draft": True}]):
+        suite.write(RUN, json.dumps(honest | {"results": results}))
+        assert main(["verify", RUN]) == 1
+
+
 def test_summary_merges_jobs_and_diff_compares_them(suite, capsys):
     for name in ("first", "second"):
         suite.run("-k", name, f"--claims-report={name}")

@@ -15,7 +15,7 @@ from pytest_claims.plans.changes import FILE, PROMPT_SET
 from pytest_claims.plans.fingerprint import Fingerprint, Name, file_digest
 from pytest_claims.plans.lock import Entry
 from pytest_claims.plans.plan import Plan
-from pytest_claims.results import ClaimInfo
+from pytest_claims.results import UNREGISTERED, ClaimInfo
 from pytest_claims.session.subjects import model_name
 from pytest_claims.session.suite import Suite
 from pytest_claims.session.values import plain
@@ -112,7 +112,7 @@ class Claim:
             return ClaimInfo({"sentence": sentence, "expect": {}}, "", file, "")
         files = self.suite.fingerprinter
         code = files.source(self.path).code(files.body(self.path, self.qualified_name))
-        registration = "a draft" if self.draft else self.suite.registration(entry)
+        registration = UNREGISTERED if self.draft else self.suite.registration(entry)
         return ClaimInfo(entry.plan, entry.plan_hash, file, code, registration, entry.amendments)
 
     @cached_property

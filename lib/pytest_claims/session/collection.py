@@ -103,26 +103,27 @@ class DeletedClaim(pytest.Item):
     suite: Suite
 
     @property
-    def id(self) -> str:
+    def claim_id(self) -> str:
         return claim_id(self.name)
 
     @property
     def result(self) -> Result:
+        file = self.suite.lock[self.claim_id].file
         error = (
-            f"It is registered, but no longer in {self.suite.lock[self.id].file}. Restore it, or "
+            f"It is registered, but no longer in {file}. Restore it, or "
             f"retire it: pytest {self.suite.shown(self.suite.folder)} -k {self.name} "
             '--claims-amend "why"'
         )
-        return Result(self.id, None, error=error)
+        return Result(self.claim_id, None, error=error)
 
     def info(self) -> ClaimInfo:
-        entry = self.suite.lock[self.id]
+        entry = self.suite.lock[self.claim_id]
         file = self.suite.shown(self.suite.folder / entry.file)
         registration = self.suite.registration(entry)
         return ClaimInfo(entry.plan, entry.plan_hash, file, "", registration, entry.amendments)
 
     def setup(self) -> None:
-        pytest.fail(f"{self.id}: {self.result.error}", pytrace=False)
+        pytest.fail(f"{self.claim_id}: {self.result.error}", pytrace=False)
 
     def runtest(self) -> None:
         """Never reached: setting up fails."""

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_claims.errors import ClaimsError
+from pytest_claims.plans.lock import Entry
 from pytest_claims.plugin import PAYLOAD
 from pytest_claims.results import ClaimInfo, Result, Run, result_from_json
 from pytest_claims.session import git
@@ -34,9 +35,9 @@ def make_manifest(
     """What is about to run, so that a case which never reports can be missed."""
     claims = {case.claim.id: case.claim for case in selected}
     infos = {name: claim.info() for name, claim in claims.items()}
-    infos |= {item.id: item.info() for item in deleted}
+    infos |= {item.claim_id: item.info() for item in deleted}
     suites = {claim.suite for claim in claims.values()} | {item.suite for item in deleted}
-    locked = {}
+    locked: dict[str, Entry] = {}
     for suite in suites:
         try:
             locked |= suite.lock

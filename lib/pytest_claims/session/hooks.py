@@ -107,7 +107,7 @@ class ClaimsSession:
         option = self._config.option
         for suite in self._suites.values():
             claims = {id(case.claim): case.claim for case in cases if case.claim.suite is suite}
-            gone = [item.id for item in deleted if item.suite is suite]
+            gone = [item.claim_id for item in deleted if item.suite is suite]
             if not (claims or gone):
                 continue
             try:
