@@ -69,13 +69,11 @@ def _settings(model_sets: dict[str, list[str]]) -> dict[str, bytes]:
 def _fit_into(folder: Path, files: dict[str, bytes]) -> list[str]:
     """Leave out of `files` what would disturb a project that is there. Refuse if claims clash."""
     taken = [name for name, data in files.items() if _differs(folder / name, data)]
-    clashes = [name for name in taken if name.startswith(_NEEDED_FOLDERS)]
-    packages = (Path(name).parent for name in files if name.endswith("/__init__.py"))
-    clashes += [f"{name}.py" for name in packages if (folder / f"{name}.py").exists()]
-    if clashes:
+    clashes = [folder / name for name in taken if name.startswith(_NEEDED_FOLDERS)]
+    if clashes := clashes + _rival_modules(folder, files):
         raise ClaimsError(
-            f"{folder} already has its own {', '.join(clashes[:5])}, so nothing was written. "
-            f"Name a new folder, such as {folder / 'study'}."
+            f"Nothing was written, because it would clash with {', '.join(map(str, clashes[:5]))}. "
+            "Name a folder outside this project."
         )
     notes = [f"Kept your {name}." for name in taken]
     if _README in taken:
@@ -87,6 +85,15 @@ def _fit_into(folder: Path, files: dict[str, bytes]) -> list[str]:
         model_sets = files.pop(_CONFIG).decode().partition("\n\n")[2]
         notes.append(f"To name the sets of models, add this to your {_CONFIG}:\n\n{model_sets}")
     return notes
+
+
+def _rival_modules(folder: Path, files: dict[str, bytes]) -> list[Path]:
+    """A project's own modules that the suite's packages would hide."""
+    if "claims/__init__.py" not in files:
+        return []
+    around = [parent / "claims/__init__.py" for parent in folder.resolve().parents]
+    beside = [folder / name for name in ("claims.py", "fixtures.py", "src/claims/__init__.py")]
+    return [path for path in around + beside if path.exists()]
 
 
 def _differs(path: Path, data: bytes) -> bool:

@@ -97,6 +97,12 @@ def test_a_clash_writes_nothing(user, capsys, name):
     assert contents(user.folder) == {user.folder / name: b"mine"}
 
 
+def test_a_second_suite_inside_the_first_is_refused(user):
+    user.follow("pytest-claims init . --suite")
+    assert main(["init", "inner", "--suite"]) == 2
+    assert not Path("inner").exists()
+
+
 def test_a_file_is_no_folder(user, capsys):
     shutil.copy(__file__, "file")
     assert main(["init", "file"]) == 2
