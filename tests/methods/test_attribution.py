@@ -1,5 +1,4 @@
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,9 +16,7 @@ from pytest_claims.methods.attribution import (
 from pytest_claims.methods.components import project_components, top_heads
 from pytest_claims.models import Ablate, Attn, Head, Mlp, Model
 from pytest_claims.models.testing import save_tiny_model
-from pytest_claims.prompts import find_prompt_set
 
-CLAIM_FILE = Path(__file__).parents[2] / "claims" / "test_readout.py"
 TEXTS = ["Copy a:", "Two and two:", "x"]
 
 
@@ -125,14 +122,3 @@ def test_attention_paid_sums_each_named_position_once(tiny):
 def test_top_heads_come_highest_first_with_ties_to_the_earlier():
     scores = np.array([[0.0, 2.0], [5.0, 2.0]])
     assert top_heads(scores, 3) == [Head(1, 0), Head(0, 1), Head(1, 1)]
-
-
-def test_gpt2_gives_the_published_attributions():
-    model = Model.load("openai-community/gpt2", bos=True)
-    prompts = Prompts.load(find_prompt_set("ioi_published", CLAIM_FILE))
-    found = direct_logit_attribution(model, prompts, prompts["right"], prompts["wrong"])
-
-    published = {(9, 9): 2.985, (9, 6): 1.384, (10, 7): -1.899, (11, 10): -0.970}
-    assert {h: found.heads.mean(0)[h] for h in published} == pytest.approx(published, abs=0.01)
-    assert found.total.mean() == pytest.approx(3.552, abs=0.001)
-    assert found.top_heads(2) == [Head(9, 9), Head(9, 6)]

@@ -1,11 +1,14 @@
 """The cache saves work, and never serves a stale or damaged entry."""
 
 import os
+import runpy
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from pytest_claims.errors import ClaimsError
 from pytest_claims.models import Model, Steer, cached_measurement, measurer
 from pytest_claims.models.cache import LIMIT_VARIABLE, Cache
 from pytest_claims.models.runner import Runner
@@ -124,14 +127,30 @@ def test_a_cache_that_cannot_be_written_still_gives_the_result(tiny, tiny_folder
     assert np.array_equal(result, tiny.residuals(PROMPTS))
 
 
-def test_a_cached_measurement_is_keyed_by_model_and_arguments(load):
-    calls = []
+METHOD = """
+from pytest_claims.models import cached_measurement
 
-    @cached_measurement
-    def scaled(model, factor):
-        calls.append(factor)
-        return factor * model.residuals(PROMPTS)
+calls = []
 
+@cached_measurement
+def scaled(model, factor):
+    calls.append(factor)
+    return FACTOR * model.residuals(["one"])
+"""
+
+
+def test_a_cached_measurement_is_keyed_by_model_arguments_and_code(load, tmp_path):
+    def define(factor):
+        (tmp_path / "method.py").write_text(METHOD.replace("FACTOR", factor))
+        return SimpleNamespace(**runpy.run_path(tmp_path / "method.py"))
+
+    method = define("factor")
     for model, factor in [(load(), 1), (load(), 2), (load(), 1), (load().untrained(), 1)]:
-        assert np.array_equal(scaled(model, factor), factor * model.residuals(PROMPTS))
-    assert calls == [1, 2, 1]
+        assert np.array_equal(method.scaled(model, factor), factor * model.residuals(["one"]))
+    assert method.calls == [1, 2, 1]
+    assert np.array_equal(define("-factor").scaled(load(), 1), -load().residuals(["one"]))
+
+
+def test_a_closure_cannot_be_a_cached_measurement():
+    with pytest.raises(ClaimsError, match="top level"):
+        cached_measurement(lambda model: model.residuals(PROMPTS))

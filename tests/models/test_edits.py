@@ -130,3 +130,14 @@ def test_a_twin_depends_on_its_seed_alone(tiny):
     assert not np.allclose(first, other)
     assert not np.allclose(first, tiny.residuals(PROMPTS))
     assert np.array_equal(first, tiny.untrained(0).residuals(PROMPTS))
+
+
+@pytest.mark.parametrize("seed", [None, 0])
+def test_a_model_placed_by_a_device_map_gives_the_same(tiny_folder, seed):
+    models = [Model.load(tiny_folder("llama"), device=device) for device in ("auto", "cpu")]
+    variants = [[], [Ablate(Head(1, 1))]]
+    spread, whole = (
+        (model if seed is None else model.untrained(seed)).next_token(PROMPTS, variants=variants)
+        for model in models
+    )
+    assert_allclose(spread.logprobs, whole.logprobs, atol=1e-4)

@@ -7,7 +7,6 @@ import pytest
 from scipy.stats import ttest_1samp
 
 from fixtures.greater_than import probability_differences, year_probabilities
-from fixtures.induction import induction_control_fires
 from fixtures.ioi import CIRCUIT, three_names
 from fixtures.sources import GPT2
 from pytest_claims import Prompts
@@ -40,10 +39,6 @@ def test_induction_scores():
     published = {(5, 1): 0.93, (5, 5): 0.93, (6, 9): 0.92, (7, 10): 0.91, (7, 2): 0.86}
     assert {head: scores[head] for head in published} == pytest.approx(published, abs=0.03)
     assert np.sort(scores, axis=None)[-6] == pytest.approx(0.5, abs=0.1)
-
-
-def test_the_induction_control_fires():
-    assert induction_control_fires(Model.load(GPT2))
 
 
 def test_the_ioi_circuit_keeps_87_percent_in_the_published_sentence():

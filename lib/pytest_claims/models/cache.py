@@ -22,7 +22,15 @@ LIMIT_VARIABLE = "PYTEST_CLAIMS_CACHE_GB"
 DEFAULT_LIMIT_GB = 5.0
 SUFFIX = ".measurement"
 CHECKSUM_BYTES = 16
-LIBRARIES = ("torch", "transformers", "transformer-lens", "tokenizers", "numpy", "scipy")
+LIBRARIES = (
+    "torch",
+    "transformers",
+    "transformer-lens",
+    "tokenizers",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+)
 
 
 class Cache:
@@ -107,11 +115,10 @@ def content_key(*parts: Any) -> str:
             return {type(value).__name__: vars(value)}
         raise TypeError(f"{type(value).__name__} cannot be part of a cache key")
 
-    text = json.dumps([_versions(), source_digest(Path(__file__).parent), *parts], default=plain)
+    text = json.dumps([_versions(), *parts], default=plain)
     return xxhash.xxh3_128_hexdigest(text.encode())
 
 
-@cache
 def source_digest(folder: Path) -> str:
     """Edited code must miss the cache, whether or not a version number moved."""
     return xxhash.xxh3_128_hexdigest(b"".join(f.read_bytes() for f in sorted(folder.glob("*.py"))))
@@ -119,7 +126,7 @@ def source_digest(folder: Path) -> str:
 
 @cache
 def _versions() -> list[str]:
-    return [version(library) for library in LIBRARIES]
+    return [source_digest(Path(__file__).parent), *map(version, LIBRARIES)]
 
 
 def _checksum(key: str, payload: bytes) -> bytes:

@@ -1,9 +1,12 @@
 """Where a model runs, and in which precision."""
 
+from typing import Any
+
 from pytest_claims.errors import ClaimsError
 from pytest_claims.models.checkpoint import first_line
 
 DTYPES = ("float32", "bfloat16", "float16")
+SPREAD = "auto"  # over all GPUs, by accelerate's `device_map`
 
 
 def checked_dtype(dtype: str) -> str:
@@ -15,6 +18,8 @@ def checked_dtype(dtype: str) -> str:
 
 def checked_device(device: str | None) -> str:
     """`device`, or the best one there is."""
+    if device in ("cpu", SPREAD):
+        return device
     import torch
 
     if device is None:
@@ -24,3 +29,15 @@ def checked_device(device: str | None) -> str:
     except (AssertionError, RuntimeError) as error:
         raise ClaimsError(f"The device {device!r} is not available: {first_line(error)}") from error
     return str(device)
+
+
+def free_bytes(device: str) -> dict[Any, int]:
+    """The free memory of each place that may hold a part of the weights."""
+    import psutil
+    import torch
+
+    if not device.startswith(("cuda", SPREAD)) or not torch.cuda.is_available():
+        return {"cpu": psutil.virtual_memory().available}
+    torch.cuda.empty_cache()
+    gpus = range(torch.cuda.device_count()) if device == SPREAD else [torch.device(device).index]
+    return {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in gpus}

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import wraps
-from inspect import getfile
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -16,7 +14,7 @@ from pytest_claims.errors import ClaimsError
 from pytest_claims.models import answers as scoring
 from pytest_claims.models import readout
 from pytest_claims.models.architectures import Architecture
-from pytest_claims.models.cache import Cache, source_digest
+from pytest_claims.models.cache import Cache
 from pytest_claims.models.checkpoint import find_checkpoint
 from pytest_claims.models.devices import checked_device, checked_dtype
 from pytest_claims.models.edits import Variant
@@ -38,7 +36,6 @@ from pytest_claims.models.slot import SLOT, WeightsId
 from pytest_claims.models.tokens import At, PromptsLike, is_single, positions_in
 
 Variants = Sequence[Variant] | None
-Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True)
@@ -266,24 +263,6 @@ class Model:
     def _from_weights(self, read: Callable[[Any], Arrays]) -> Arrays:
         measurer = self._measurer
         return measurer.remember([read.__name__], lambda: read(measurer.weights()))
-
-
-def cached_measurement(
-    measure: Callable[Concatenate[Model, Arguments], np.ndarray],
-) -> Callable[Concatenate[Model, Arguments], np.ndarray]:
-    """Keep a method's array in its model's cache, until any code in the method's folder changes.
-
-    The arguments must say everything. Pass a seed, not a generator: a hit would not advance it.
-    """
-
-    @wraps(measure)
-    def cached(model: Model, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> np.ndarray:
-        key = [measure.__module__, measure.__name__, source_digest(Path(getfile(measure)).parent)]
-        return model._measurer.remember(
-            [*key, args, kwargs], lambda: {"result": measure(model, *args, **kwargs)}
-        )["result"]
-
-    return cached
 
 
 def _drop(by_variant: Any, variants: Variants) -> Any:

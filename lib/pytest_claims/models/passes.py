@@ -1,4 +1,7 @@
-"""One call of the model's own forward on a list of nodes, with their edits and reads hooked in."""
+"""One call of the model's own forward on a list of nodes, with their edits and reads hooked in.
+
+Indices stay on the CPU, where they can index a tensor on any of a spread model's devices.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -46,9 +49,9 @@ class Passes:
             return
         layout = lay_out(self._tree, nodes, one_row=not self._packed)
         flat = [self._tree.nodes[node] for node in layout.nodes.flat]
-        columns = self._tensor([(node.token, node.position, node.clean) for node in flat])
+        columns = torch.tensor([(node.token, node.position, node.clean) for node in flat])
         tokens, positions, clean = columns.T.reshape(3, *layout.nodes.shape)
-        own = self._tensor(nodes)
+        own = torch.tensor(nodes)
 
         steps = self._edit_steps(nodes)
         for hook in recorder.reading.hooks if reads else []:
@@ -75,6 +78,7 @@ class Passes:
         self, tokens: torch.Tensor, positions: torch.Tensor, layout: Layout, own: torch.Tensor
     ) -> torch.Tensor:
         architecture, bridge = self._weights.architecture, self._weights.bridge
+        tokens, positions = tokens.to(self._weights.device), positions.to(self._weights.device)
         if not self._packed:
             return bridge(tokens)
         mask: Any = self._mask(layout, architecture.window)
@@ -90,8 +94,8 @@ class Passes:
         ).logits
 
     def _mask(self, layout: Layout, window: int | None) -> torch.Tensor:
-        hidden, dtype = self._tensor(~layout.visible(window))[:, None], self._weights.dtype
-        return hidden.to(dtype) * torch.finfo(dtype).min
+        hidden, dtype = torch.from_numpy(~layout.visible(window))[:, None], self._weights.dtype
+        return hidden.to(self._weights.device, dtype) * torch.finfo(dtype).min
 
     def _install(self, steps: dict[str, list[Step]], stack: ExitStack) -> None:
         """Each hook removes itself from `steps` as it fires."""
@@ -134,8 +138,8 @@ class Passes:
             n_prompts, n_positions, _ = target.values.shape
             values = target.values[prompts * (n_prompts > 1), positions * (n_positions > 1)]
             columns = np.concatenate([np.arange(c.start, c.stop) for c in target.columns])
-            cells = self._tensor(rows)[:, None], self._tensor(columns)
-            new = self._tensor(values[:, columns])
+            cells = torch.from_numpy(rows)[:, None], torch.from_numpy(columns)
+            new = torch.as_tensor(values[:, columns], device=edited.device)
             if write.operation == "add":
                 new = edited[cells] + new
             elif write.operation == "project":
@@ -181,9 +185,6 @@ class Passes:
             return output
 
         return {mlp: forward}
-
-    def _tensor(self, values: Any) -> torch.Tensor:
-        return torch.as_tensor(values, device=self._weights.device)
 
 
 def _stop(_activation: torch.Tensor) -> None:

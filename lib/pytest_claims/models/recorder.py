@@ -26,7 +26,7 @@ class Reads:
     cells: tuple[np.ndarray, ...]  # variant, prompt and read
 
     def where(self, keep: torch.Tensor) -> "Reads":
-        return Reads(self.rows[keep], tuple(axis[keep.cpu().numpy()] for axis in self.cells))
+        return Reads(self.rows[keep], tuple(axis[keep.numpy()] for axis in self.cells))
 
 
 class Recorder:
@@ -53,7 +53,7 @@ class Recorder:
         if not found:
             return None
         rows, *cells = np.array(found).T
-        return Reads(torch.as_tensor(rows, device=self._weights.device), tuple(cells))
+        return Reads(torch.as_tensor(rows), tuple(cells))
 
     def keep(self, name: str, reads: Reads, values: torch.Tensor) -> None:
         array = (values.float() if values.is_floating_point() else values).cpu().numpy()
@@ -71,12 +71,9 @@ class Recorder:
         positions: torch.Tensor,
     ) -> None:
         """Turn each read's attention from its row's keys to its prompt's positions."""
-        device = pattern.device
-        by_key = pattern.transpose(1, 2).flatten(0, 1)[reads.rows]
-        distance = positions.flatten()[reads.rows, None] - torch.arange(
-            self._longest, device=device
-        )
-        ancestry = torch.as_tensor(layout.ancestry, device=device).flatten(0, 1)[reads.rows].long()
+        by_key = pattern.transpose(1, 2).flatten(0, 1)[reads.rows].cpu()
+        distance = positions.flatten()[reads.rows, None] - torch.arange(self._longest)
+        ancestry = torch.from_numpy(layout.ancestry).flatten(0, 1)[reads.rows].long()
         columns = ancestry.gather(1, distance.clamp(min=0))
         by_position = by_key.gather(2, columns[:, None].expand(-1, by_key.shape[1], -1))
         self.keep(name, reads, by_position * (distance >= 0)[:, None])
@@ -85,11 +82,12 @@ class Recorder:
         questions = self._job.questions
         cells = zip(*reads.cells[1:], strict=True)
         tokens = np.array([questions[prompt].chosen[read] for prompt, read in cells])
-        return torch.as_tensor(tokens, device=self._weights.device)
+        return torch.as_tensor(tokens)
 
     def unembed(self, reads: Reads, final: Float[torch.Tensor, "row query d_model"]) -> None:
         """Make only the logits that are read."""
-        head, final = self._weights.bridge.unembed.original_component, final.flatten(0, 1)
+        head = self._weights.bridge.unembed.original_component
+        final = final.flatten(0, 1).to(head.weight.device)
         if self.reading.output == "logits":
             tokens = self._chosen_tokens(reads)
             products = head.weight[tokens].float() * final[reads.rows, None].float()

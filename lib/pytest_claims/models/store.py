@@ -19,7 +19,7 @@ class Store:
     def keep_residuals(self, layer: int, nodes: torch.Tensor, rows: torch.Tensor) -> None:
         if layer not in self.residuals:
             self.residuals[layer] = rows.new_empty(self.capacity, rows.shape[1])
-        self.residuals[layer].index_copy_(0, nodes, rows[: len(nodes)])
+        self.residuals[layer].index_copy_(0, nodes.to(rows.device), rows[: len(nodes)])
 
     def inherit(self, nodes: np.ndarray, clean: np.ndarray, first_blocks: np.ndarray) -> None:
         """Give edited nodes the clean keys and values of the blocks that they skip."""
@@ -36,7 +36,7 @@ class RowCache(DynamicCache):
         super().__init__()
         self._store = store
         self._nodes = nodes
-        self._keys = torch.from_numpy(layout.keys).to(nodes.device)
+        self._keys = torch.from_numpy(layout.keys)
         self._lookup: torch.Tensor | None = None
 
     def update(
@@ -46,7 +46,8 @@ class RowCache(DynamicCache):
         capacity = self._store.capacity
         if layer not in self._store.keys_values:
             self._store.keys_values[layer] = values.new_empty(2, n_heads, capacity, d_head)
-        if self._lookup is None:
+        if self._lookup is None or self._lookup.device != keys.device:
+            self._nodes, self._keys = self._nodes.to(keys.device), self._keys.to(keys.device)
             head_starts = torch.arange(n_heads, device=keys.device) * capacity
             self._lookup = (self._keys[:, None] + head_starts[:, None]).flatten()
         fetched = []

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import psutil
 import torch
+from accelerate import dispatch_model, infer_auto_device_map
+from accelerate.utils import get_balanced_memory
 from safetensors import SafetensorError
 from transformer_lens.model_bridge.sources import build_bridge_from_module
 from transformers import AutoModelForCausalLM
@@ -13,6 +14,7 @@ from transformers.utils import logging
 
 from pytest_claims.errors import ClaimsError
 from pytest_claims.models.checkpoint import first_line
+from pytest_claims.models.devices import SPREAD, free_bytes
 from pytest_claims.models.kernels import FastKernels
 from pytest_claims.models.slot import WeightsId
 from pytest_claims.models.store import Store
@@ -23,11 +25,12 @@ class Weights:
         self.id = weights_id
         self.architecture = weights_id.checkpoint.architecture
         self.dtype: torch.dtype = getattr(torch, weights_id.dtype)
-        self.device = torch.device(weights_id.device)
-        self._check_memory()
         with _quiet():
-            model = self._trained() if weights_id.twin_seed is None else self._untrained()
-        model = model.to(self.device).eval()
+            places = self._device_map()
+            model = (
+                self._trained(places) if weights_id.twin_seed is None else self._untrained(places)
+            )
+        self.device: torch.device = model.get_input_embeddings().weight.device
         self.bridge = build_bridge_from_module(
             model, type(model).__name__, hf_config=model.config, model_name=str(weights_id)
         ).eval()
@@ -66,15 +69,21 @@ class Weights:
     def _state(self) -> torch.Tensor:
         # Writes through `.data` leave no trace in a tensor's version, so read the values.
         with torch.no_grad():
-            sums = [p.sum(dtype=torch.float32) for p in self.bridge.original_model.parameters()]
-        return torch.stack(sums).cpu().nan_to_num()
+            sums = [
+                p.sum(dtype=torch.float32).cpu() for p in self.bridge.original_model.parameters()
+            ]
+        return torch.stack(sums).nan_to_num()
 
-    def _trained(self) -> Any:
+    def _trained(self, places: dict[str, Any]) -> Any:
         checkpoint = self.id.checkpoint
         folder = checkpoint.fetch_weights()
         try:
             model, report = AutoModelForCausalLM.from_pretrained(
-                folder, use_safetensors=True, output_loading_info=True, **self._options()
+                folder,
+                device_map=places,
+                use_safetensors=True,
+                output_loading_info=True,
+                **self._options(),
             )
         except (OSError, RuntimeError, SafetensorError) as error:
             raise ClaimsError(
@@ -87,11 +96,12 @@ class Weights:
             )
         return model
 
-    def _untrained(self) -> Any:
+    def _untrained(self, places: dict[str, Any]) -> Any:
         # Drawn on the CPU, so that a seed gives the same twin on any device.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.id.twin_seed or 0)
-            return self._from_config()
+            model = self._from_config()
+        return dispatch_model(model, places)
 
     def _from_config(self) -> Any:
         config = self.id.checkpoint.config
@@ -102,20 +112,23 @@ class Weights:
     def _options(self) -> dict[str, Any]:
         return {"dtype": self.dtype, "attn_implementation": "eager", "trust_remote_code": False}
 
-    def _check_memory(self) -> None:
-        with torch.device("meta"), _quiet():
-            needed = self._from_config().num_parameters() * self.dtype.itemsize
-        free = {"main memory": psutil.virtual_memory().available}
-        if self.device.type == "cuda":
-            torch.cuda.empty_cache()
-            free[str(self.device)] = torch.cuda.mem_get_info(self.device)[0]
-        for place, available in free.items():
-            if needed > available:
-                raise ClaimsError(
-                    f"Model {self.id} needs {needed / 1e9:.1f} GB in {self.id.dtype}, but {place} "
-                    f"has {available / 1e9:.1f} GB free. Use a larger machine, or "
-                    "--claims-dtype=bfloat16."
-                )
+    def _device_map(self) -> dict[str, Any]:
+        """Where each part goes. A model that does not fit is refused before it loads."""
+        with torch.device("meta"):
+            empty = self._from_config()
+        needed, free = empty.num_parameters() * self.dtype.itemsize, free_bytes(self.id.device)
+        places = {"": self.id.device}
+        if self.id.device == SPREAD:
+            whole = {"no_split_module_classes": list(empty._no_split_modules), "dtype": self.dtype}
+            even = get_balanced_memory(empty, dict(free), **whole)
+            places = dict(infer_auto_device_map(empty, even, **whole))
+        if needed > sum(free.values()) or "disk" in places.values():
+            raise ClaimsError(
+                f"Model {self.id} needs {needed / 1e9:.1f} GB in {self.id.dtype}, but the device "
+                f"{self.id.device} has {sum(free.values()) / 1e9:.1f} GB free. Use a larger "
+                f"machine, --claims-dtype=bfloat16, or --claims-device={SPREAD} for several GPUs."
+            )
+        return places
 
 
 @contextmanager
