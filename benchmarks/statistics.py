@@ -71,8 +71,8 @@ def _f_ratios(rng: np.random.Generator, n: int, width: int) -> dict[str, Pair]:
         between = (sums**2).sum((-1, -2)) * TASKS / n - n * (x.mean(0) ** 2).sum()
         return between / (total - between) * (n - TASKS) / (TASKS - 1)
 
-    def by_groups(*groups: np.ndarray, axis: int) -> np.ndarray:
-        return f_of_sums(np.stack([x[rows].sum(-2) for rows in groups], -2))
+    def by_samples(*samples: np.ndarray, axis: int) -> np.ndarray:
+        return f_of_sums(np.stack([sample.sum(axis) for sample in samples], -2))
 
     def by_product(*groups: np.ndarray, axis: int) -> np.ndarray:
         members = np.zeros((*groups[0].shape[:-1], TASKS, n))
@@ -84,8 +84,8 @@ def _f_ratios(rng: np.random.Generator, n: int, width: int) -> dict[str, Pair]:
         null = judge(Null(f_ratio(x, labels), draws), Significant())
         return null.p_value, draws.mean()
 
-    def scipy_test(statistic: Any) -> Any:
-        groups = [np.flatnonzero(labels == task) for task in range(TASKS)]
+    def scipy_test(statistic: Any, data: np.ndarray) -> Any:
+        groups = [data[labels == task] for task in range(TASKS)]
         options = {"n_resamples": SHUFFLES, "batch": 100, "alternative": "greater", "rng": rng}
         test = stats.permutation_test(groups, statistic, vectorized=True, **options)
         return test.pvalue, test.null_distribution.mean()
@@ -95,10 +95,13 @@ def _f_ratios(rng: np.random.Generator, n: int, width: int) -> dict[str, Pair]:
         return [f_ratio(x[rows], labels[rows]) for rows in kept]
 
     return {
-        "2,000 shuffles of F, permutation_test": (ours, lambda: scipy_test(by_groups)),
-        "the same shuffles, its statistic rewritten as one matrix product": (
+        "2,000 shuffles of F, vectorised permutation_test": (
             ours,
-            lambda: scipy_test(by_product),
+            lambda: scipy_test(by_samples, x),
+        ),
+        "the same shuffles, given row numbers and a statistic that is one matrix product": (
+            ours,
+            lambda: scipy_test(by_product, np.arange(n)),
         ),
         "jackknife of F, a numpy loop": (lambda: jackknife_f(x, labels, clusters=clusters), loop),
     }

@@ -90,7 +90,9 @@ def shuffled_f(x: Any, shuffles: Any, *, covariates: Any = None) -> Floats:
     x, shuffles = as_features(x), as_array(shuffles, "shuffles")
     if shuffles.ndim != 2 or shuffles.shape[1] != len(x) or not shuffles.size:
         raise ClaimsError(f"shuffles must be [draw, {len(x)}], but have shape {shuffles.shape}.")
-    codes = np.searchsorted(np.unique(shuffles), shuffles)
+    if shuffles.dtype.kind not in "iu" or not 0 <= shuffles.min() <= shuffles.max() < len(x):
+        raise ClaimsError("shuffles must hold label numbers, as shuffle_labels gives them.")
+    codes = (np.cumsum(np.bincount(shuffles.ravel()) > 0) - 1)[shuffles]
     basis = covariate_basis(covariates, len(x))
 
     def of_layer(layer: Floats) -> Floats:

@@ -14,6 +14,7 @@ Forwards = dict[torch.nn.Module, Callable[..., Any]]
 # Packed weights are a second copy. They pay most on few rows, and only small models afford them.
 MAX_PACKED_PARAMETERS = 400_000_000
 MIN_ONEDNN_WEIGHTS = 2**16
+REUSED_BYTES = 31 * 2**20  # glibc never keeps blocks of 32 MiB
 
 
 @contextmanager
@@ -34,6 +35,9 @@ def replaced(forwards: Forwards) -> Iterator[None]:
 
 class FastKernels:
     def __init__(self, bridge: Any) -> None:
+        # Having freed one block this large, glibc keeps smaller ones for reuse. Otherwise it returns
+        # each layer's temporaries to the system, and fetching them again can double a pass's time.
+        torch.empty(REUSED_BYTES, dtype=torch.uint8)
         self.forwards: Forwards = {}
         pack = sum(p.numel() for p in bridge.original_model.parameters()) < MAX_PACKED_PARAMETERS
         for module in bridge.original_model.modules():

@@ -10,11 +10,10 @@ from jaxtyping import Float, Int
 
 from pytest_claims.errors import ClaimsError
 from pytest_claims.models.job import Arrays, Job, padded
+from pytest_claims.models.kernels import REUSED_BYTES
 from pytest_claims.models.packing import Layout
 from pytest_claims.models.weights import Weights
 
-# Larger blocks of memory come fresh from the system each time, which triples their cost.
-CPU_LOGITS_BYTES = 30 * 2**20
 MIN_LOGITS_ROWS = 128
 
 
@@ -94,7 +93,7 @@ class Recorder:
             self.keep("chosen", reads, self._capped(products.sum(-1) + head.bias[tokens]))
             return
         rows, of_read = reads.rows.unique(return_inverse=True)
-        most = max(CPU_LOGITS_BYTES // (4 * head.out_features), MIN_LOGITS_ROWS)
+        most = max(REUSED_BYTES // (4 * head.out_features), MIN_LOGITS_ROWS)
         step = ceil(len(rows) / ceil(len(rows) / most)) if final.is_cpu else len(rows)
         for start in range(0, len(rows), step):
             inside = (of_read >= start) & (of_read < start + step)
