@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: claims test lint benchmark
+.PHONY: claims test lint sabotage benchmark
 
 claims: $(INSTALLED)
 	$(BIN)/pytest claims/ $(ARGS)
@@ -14,6 +14,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+sabotage: $(INSTALLED)
+	$(BIN)/python tests/sabotage.py
 
 benchmark: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'

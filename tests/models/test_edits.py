@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
+from transformers import AutoModelForCausalLM
 
 from pytest_claims.models import (
     Ablate,
@@ -141,3 +143,12 @@ def test_a_model_placed_by_a_device_map_gives_the_same(tiny_folder, seed):
         for model in models
     )
     assert_allclose(spread.logprobs, whole.logprobs, atol=1e-4)
+
+
+def test_a_sharded_half_precision_checkpoint_loads_whole(tiny_folder, tmp_path):
+    plain = AutoModelForCausalLM.from_pretrained(tiny_folder("llama"), dtype=torch.float16)
+    plain.save_pretrained(tmp_path, max_shard_size="20KB")
+    assert len(list(tmp_path.glob("*.safetensors"))) > 1
+    plain = AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
+    expected = plain(torch.tensor([[1, 2, 3]])).logits[0, -1].log_softmax(0)[:9].detach()
+    assert_allclose(Model.load(tmp_path).token_logprobs([[1, 2, 3]], range(9))[0], expected, 1e-4)

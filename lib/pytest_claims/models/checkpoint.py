@@ -12,7 +12,7 @@ from pytest_claims.errors import ClaimsError
 from pytest_claims.models.architectures import PACKED, Architecture
 
 SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja")
-WEIGHT_FILES = ("model*.safetensors",)
+WEIGHT_FILES = ("model.safetensors", "model*-of-*.safetensors")
 
 
 @dataclass(frozen=True)
@@ -85,15 +85,16 @@ class Checkpoint:
         stops = getattr(config, "eos_token_id", None)
         return [stops] if isinstance(stops, int) else list(stops or [])
 
-    def fetch_weights(self) -> Path:
+    def fetch_weights(self) -> list[Path]:
         if not self.is_local:
             _download(self.name, self.revision, WEIGHT_FILES)
-        if not _files(self.folder, WEIGHT_FILES):
+        whole, shards = (_files(self.folder, (pattern,)) for pattern in WEIGHT_FILES)
+        if not (whole or shards):
             raise ClaimsError(
                 f"Model {self.name} has no model.safetensors. Pickled weights can run code, so "
                 "they are not read: save the model again with save_pretrained."
             )
-        return self.folder
+        return whole or shards
 
     def refreshed(self) -> "Checkpoint":
         """This checkpoint as it is now: a local folder can be overwritten at any time."""

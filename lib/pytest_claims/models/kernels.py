@@ -35,8 +35,8 @@ def replaced(forwards: Forwards) -> Iterator[None]:
 
 class FastKernels:
     def __init__(self, bridge: Any) -> None:
-        # Having freed one block this large, glibc keeps smaller ones for reuse. Otherwise it returns
-        # each layer's temporaries to the system, and fetching them again can double a pass's time.
+        # Having freed one block this large, glibc keeps smaller ones for reuse. Otherwise each
+        # layer's temporaries go back to the system, and fetching them can double a pass's time.
         torch.empty(REUSED_BYTES, dtype=torch.uint8)
         self.forwards: Forwards = {}
         pack = sum(p.numel() for p in bridge.original_model.parameters()) < MAX_PACKED_PARAMETERS

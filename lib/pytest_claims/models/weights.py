@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from accelerate import dispatch_model, infer_auto_device_map
 from accelerate.utils import get_balanced_memory
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from transformer_lens.model_bridge.sources import build_bridge_from_module
-from transformers import AutoModelForCausalLM
 from transformers.utils import logging
 
 from pytest_claims.errors import ClaimsError
@@ -76,10 +78,14 @@ class Weights:
 
     def _trained(self, places: dict[str, Any]) -> Any:
         checkpoint = self.id.checkpoint
-        folder = checkpoint.fetch_weights()
+        files = checkpoint.fetch_weights()
         try:
-            model, report = AutoModelForCausalLM.from_pretrained(
-                folder,
+            # Mapped files would stay resident beside their converted copy: half as much again.
+            read = self._read(files) if self.id.device == "cpu" else None
+            model, report = getattr(transformers, checkpoint.class_name).from_pretrained(
+                None if read else checkpoint.folder,
+                config=deepcopy(checkpoint.config),
+                state_dict=read,
                 device_map=places,
                 use_safetensors=True,
                 output_loading_info=True,
@@ -96,6 +102,15 @@ class Weights:
             )
         return model
 
+    def _read(self, files: list[Path]) -> dict[str, torch.Tensor]:
+        tensors = {}
+        for file in files:
+            with safe_open(file, "pt", backend="pread") as stored:
+                for name in stored.offset_keys():
+                    tensor = stored.get_tensor(name)
+                    tensors[name] = tensor.to(self.dtype) if tensor.is_floating_point() else tensor
+        return tensors
+
     def _untrained(self, places: dict[str, Any]) -> Any:
         # Drawn on the CPU, so that a seed gives the same twin on any device.
         with torch.random.fork_rng(devices=[]):
@@ -104,10 +119,8 @@ class Weights:
         return dispatch_model(model, places)
 
     def _from_config(self) -> Any:
-        config = self.id.checkpoint.config
-        return AutoModelForCausalLM.from_config(
-            type(config).from_dict(config.to_dict()), **self._options()
-        )
+        config = deepcopy(self.id.checkpoint.config)
+        return transformers.AutoModelForCausalLM.from_config(config, **self._options())
 
     def _options(self) -> dict[str, Any]:
         return {"dtype": self.dtype, "attn_implementation": "eager", "trust_remote_code": False}

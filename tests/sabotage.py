@@ -1,0 +1,94 @@
+"""Break the science on purpose, in a copy of the tree, and check that the tests notice each break.
+
+Run it with `make sabotage`. It fails if a break goes unnoticed.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MODELS = "lib/pytest_claims/models"
+
+
+class Break(NamedTuple):
+    name: str
+    file: str
+    sound: str
+    broken: str
+    caught_by: str
+
+
+BREAKS = [
+    Break(
+        "steering that adds nothing",
+        f"{MODELS}/passes.py",
+        "new = edited[cells] + new",
+        "new = edited[cells]",
+        "tests/suite/test_planted_steering.py",
+    ),
+    Break(
+        "an ablation that misses its head",
+        f"{MODELS}/passes.py",
+        "torch.from_numpy(columns)",
+        "torch.from_numpy((columns + len(target.columns[0])) % edited.shape[1])",
+        "tests/suite/test_planted_heads.py",
+    ),
+    Break(
+        "shuffled labels",
+        "fixtures/task_geometry.py",
+        'prompts["task"]',
+        'np.random.default_rng(0).permutation(prompts["task"])',
+        "tests/suite/test_planted_geometry.py",
+    ),
+    Break(
+        "a layer off by one",
+        f"{MODELS}/sites.py",
+        'Hook(_index(site, site.layer, architecture.n_layers, "layers"),',
+        'Hook(max(0, _index(site, site.layer, architecture.n_layers, "layers") - 1),',
+        "tests/models/test_gpt2.py::test_the_published_ioi_logit_differences",
+    ),
+    Break(
+        "the batch's last position read as each prompt's last token",
+        f"{MODELS}/recorder.py",
+        "Reads(torch.as_tensor(rows),",
+        "Reads(torch.as_tensor(0 * rows + len(nodes) - 1),",
+        "tests/models/test_gpt2.py::test_a_short_prompt_is_not_read_at_a_pad",
+    ),
+]
+
+
+def is_caught(each):
+    with TemporaryDirectory() as scratch:
+        copy = Path(scratch)
+        for folder in ("lib", "tests", "fixtures", "claims"):
+            shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("*.pyc"))
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        source = (copy / each.file).read_text()
+        if each.sound not in source:
+            raise SystemExit(f"{each.file} no longer holds `{each.sound}`: update this break.")
+        (copy / each.file).write_text(source.replace(each.sound, each.broken))
+        done = subprocess.run(
+            [sys.executable, "-m", "pytest", "-xq", "--tb=line", each.caught_by],
+            cwd=copy,
+            env=os.environ | {"PYTHONPATH": str(copy / "lib")},
+            capture_output=True,
+            text=True,
+        )
+    # A crash would show only that the break is bad Python.
+    return done.returncode == pytest.ExitCode.TESTS_FAILED and "assert" in done.stdout.lower()
+
+
+if __name__ == "__main__":
+    missed = 0
+    for each in BREAKS:
+        caught = is_caught(each)
+        missed += not caught
+        print(f"{'caught' if caught else 'MISSED'}: {each.name} ({each.caught_by})", flush=True)
+    sys.exit(missed)
