@@ -76,7 +76,7 @@ def test_the_suite_leaves_a_host_projects_tests_alone(user, config):
     assert "1 passed in" in fresh_pytest()
     if config:
         options = ["--collect-only", "--import-mode=importlib"]
-        assert "test_induction_heads" in fresh_pytest("claims/test_induction.py", *options)
+        assert "test_induction_heads" in fresh_pytest("claims/test_12_induction.py", *options)
 
 
 def test_a_projects_own_files_are_kept(user):
@@ -88,7 +88,7 @@ def test_a_projects_own_files_are_kept(user):
     assert "Wrote 0 files" in user.follow("pytest-claims init .")
 
 
-@pytest.mark.parametrize("name", ["claims/test_ioi.py", "fixtures/__init__.py", "fixtures.py"])
+@pytest.mark.parametrize("name", ["claims/test_13_ioi.py", "fixtures/__init__.py", "fixtures.py"])
 def test_a_clash_writes_nothing(user, capsys, name):
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_text("mine")

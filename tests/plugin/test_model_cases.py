@@ -86,3 +86,10 @@ def test_a_leaked_hook_is_an_error(suite):
     suite.claim(body, "twin=False", "claim, model")
     suite.run("--claims-model=a").assert_outcomes(failed=1)
     assert "hook" in suite.result["error"]
+
+
+def test_a_folder_in_the_project_is_one_model_however_it_is_spelt(project):
+    folder = save_tiny_model(project.root / "tiny")
+    project.claim("claim.holds(HITS)", 'models=["./tiny/"], twin=False', "claim, model")
+    project.run(f"--claims-model={folder}").assert_outcomes(passed=1)
+    assert project.result["model"] == "tiny"

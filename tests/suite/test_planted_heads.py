@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from claims import test_head_circuits as circuits
-from claims import test_readout as readout
+from claims import test_10_readout as readout
+from claims import test_11_head_circuits as circuits
 from fixtures.few_shot import guessing_accuracy
 from pytest_claims import Prompts, Verdict, judge
 from pytest_claims.figures import figure_to_json

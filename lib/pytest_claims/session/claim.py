@@ -132,8 +132,7 @@ class Claim:
         def name(model: Any) -> Any:
             if isinstance(model, list | tuple):
                 return [name(each) for each in model]
-            inside = Path(model).is_relative_to(self.suite.root)
-            return self.suite.shown(Path(model)) if inside else model_name(model)
+            return model_name(model, self.suite.root)
 
         return self.valid_plan.models and name(self.valid_plan.models)
 

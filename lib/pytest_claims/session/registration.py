@@ -46,7 +46,9 @@ def _update(claim: Claim, register: bool, reason: str | None) -> Iterator[str]:
             yield f"amended {claim.id} ({amendment['kind']}): {'; '.join(amendment['changes'])}"
         else:
             claim.check_lock()
-            lock[claim.id] = replace(locked, file=claim.path.name)
+            if locked.file != claim.path.name:
+                lock[claim.id] = replace(locked, file=claim.path.name)
+                yield f"moved {claim.id} to {claim.path.name}"
     except ClaimsError as error:
         yield f"{REFUSED} {claim.id}: {error}"
 

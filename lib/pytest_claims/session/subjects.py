@@ -34,9 +34,10 @@ class Subject:
         return " + ".join(self.names) or None
 
 
-def model_name(model: Any) -> str:
-    """One spelling for `./tiny/` and `tiny`."""
-    return Path(model).as_posix()
+def model_name(model: Any, root: Path) -> str:
+    """One spelling for `./tiny/`, `tiny` and its absolute path inside the project."""
+    path = Path(model)
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
 def case_labels(subjects: list[Subject]) -> list[str]:
@@ -60,7 +61,8 @@ class Models:
     def names(self) -> list[str]:
         sets = {"default": DEFAULT_MODELS} | self._named_sets()
         asked = self._config.option.claims_model or ["default"]
-        return list(dict.fromkeys(model_name(n) for each in asked for n in sets.get(each, [each])))
+        named = (name for each in asked for name in sets.get(each, [each]))
+        return list(dict.fromkeys(model_name(name, self._root) for name in named))
 
     def _named_sets(self) -> dict[str, list[str]]:
         sets: Any = {}
