@@ -2,10 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: claims test lint sabotage benchmark
+.PHONY: claims reference test lint sabotage benchmark
 
 claims: $(INSTALLED)
 	$(BIN)/pytest claims/ $(ARGS)
+
+reference: $(INSTALLED)
+	PYTEST_CLAIMS_CACHE_GB=20 $(BIN)/pytest claims/ --claims-model=reference --claims-slow \
+		--claims-report=reports/reference $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest tests/ $(ARGS)

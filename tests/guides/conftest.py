@@ -12,7 +12,7 @@ import pytest
 from pytest_claims.cli import main
 from pytest_claims.results import read_run
 
-PLUGINS = ["-p", "claims", "-p", "xdist", "-W", "error::pytest.PytestWarning"]
+PLUGINS = ["-p", "pytest-claims", "-p", "xdist", "-W", "error::pytest.PytestWarning"]
 ENVIRONMENT = {
     "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     "GIT_CONFIG_GLOBAL": "/dev/null",

@@ -17,7 +17,7 @@ def contents(folder):
 
 def fresh_pytest(*arguments):
     """In a process of its own, because this one has the repository's `fixtures`."""
-    command = [sys.executable, "-P", "-m", "pytest", "-q", "-p", "claims", *arguments]
+    command = [sys.executable, "-P", "-m", "pytest", "-q", "-p", "pytest-claims", *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

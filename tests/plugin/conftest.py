@@ -20,7 +20,15 @@ HITS = Rate([1] * 60, clusters=None)
 MISSES = Rate([0] * 60, clusters=None)
 MIXED = Rate([0, 1] * 30, clusters=None)
 """
-PLUGINS = ("-p", "claims", "-p", "xdist", "-p", "no:cacheprovider", "--import-mode=importlib")
+PLUGINS = (
+    "-p",
+    "pytest-claims",
+    "-p",
+    "xdist",
+    "-p",
+    "no:cacheprovider",
+    "--import-mode=importlib",
+)
 
 
 class Project:

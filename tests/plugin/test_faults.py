@@ -14,7 +14,7 @@ REPORTS = ("claims.json", "claims.md", "claims.html")
 
 
 def start(project, *arguments):
-    command = [sys.executable, "-m", "pytest", "claims", *PLUGINS, *arguments]
+    command = [sys.executable, "-m", "pytest", project.root / "claims", *PLUGINS, *arguments]
     return subprocess.Popen(
         command, cwd=project.root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
@@ -88,18 +88,22 @@ def test_with_the_hub_cut_off_a_fetched_model_works_and_another_is_an_error(proj
 
 
 @pytest.fixture
-def socket_worker(project):
+def socket_worker(project, tmp_path):
     address = f"127.0.0.1:{free_port()}"
     command = [sys.executable, "-um", "execnet.script.socketserver", address]
-    with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as server:
         server.stdout.readline()  # it is listening
-        yield f"socket={address}//chdir={project.root}"
+        yield f"socket={address}//chdir={tmp_path}"
         server.kill()
 
 
 def test_a_worker_behind_a_socket_gives_the_same_verdicts(project, socket_worker):
     two_claims(project)
     project.register()
-    assert finish(start(project, "--dist=loadgroup", "--tx", socket_worker))[0] == 1
+    status, output = finish(
+        start(project, "--dist=loadgroup", "--rsyncdir=.", "--tx", socket_worker)
+    )
+    assert status == 1, output
     assert verdicts(project) == {"wins": "survived", "loses": "falsified"}
     assert project.report["run"]["complete"]
+    assert main(["verify", "reports/claims.json"]) == 0

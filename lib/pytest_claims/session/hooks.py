@@ -151,7 +151,10 @@ class ClaimsSession:
         from pytest_claims.session import publishing
 
         option, root = self._config.option, Path(manifest["root"])
-        root = root if root.is_dir() else self._config.rootpath  # a worker on another machine
+        if any(
+            not spec.rpartition("*")[2].startswith("popen") for spec in getattr(option, "tx", [])
+        ):
+            root = self._config.rootpath  # a remote worker's root is its own copy of the project
         facts = {"started": self._started, "dtype": option.claims_dtype}
         interrupted = exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
         run, results = gathering.gather(manifest, self._reports, facts, interrupted)
