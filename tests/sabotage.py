@@ -44,7 +44,8 @@ BREAKS = [
         "shuffled labels",
         "fixtures/task_geometry.py",
         'prompts["task"]',
-        'np.random.default_rng(0).permutation(prompts["task"])',
+        'geometry.shuffle_labels(prompts["task"], 1, rng=np.random.default_rng(0), '
+        "clusters=prompts.clusters)[0].astype(str)",
         "tests/suite/test_planted_geometry.py",
     ),
     Break(

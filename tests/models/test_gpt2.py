@@ -43,7 +43,9 @@ def test_it_equals_the_plain_bridge(gpt2):
 
 
 def test_a_short_prompt_is_not_read_at_a_pad(gpt2):
-    top = gpt2.next_token(["Two plus two is", "A much longer prompt than the first one is"])
+    # Prompts run in sorted order, so the short one has a longer one on each side.
+    longer = ["A much longer prompt than the first one says", "Two plus two is, as we all"]
+    top = gpt2.next_token(["Two plus two is", *longer])
     assert gpt2.decode(top.ids[0]) == " a"
 
 
