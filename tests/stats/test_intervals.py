@@ -22,9 +22,9 @@ def test_rate_is_the_exact_binomial_interval(hits, n, alpha):
     assert Rate(np.arange(n) < hits, clusters=None).interval(alpha) == pytest.approx(expected)
 
 
-def test_symmetric_data_get_t_with_a_quarter_of_the_degrees_of_freedom():
+def test_symmetric_data_get_t_at_half_alpha_with_a_quarter_of_the_degrees_of_freedom():
     x = 3 + symmetric(0, 40)
-    expected = stats.t.interval(0.99, 39 / 4, x.mean(), stats.sem(x))
+    expected = stats.t.interval(0.995, 39 / 4, x.mean(), stats.sem(x))
     assert Mean(x, clusters=None).interval(0.01) == pytest.approx(expected)
 
 
@@ -33,7 +33,7 @@ def test_the_long_side_solves_halls_equation():
     skew = stats.moment(x, 3) / x.std(ddof=1) ** 3 / 10
     t = (x.mean() - Mean(x, clusters=None).interval(0.01)[1]) / stats.sem(x)
     corrected = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
-    assert corrected == pytest.approx(stats.t.ppf(0.005, 99 / 4))
+    assert corrected == pytest.approx(stats.t.ppf(0.0025, 99 / 4))
 
 
 @seeded
@@ -87,7 +87,7 @@ def test_ratio_is_fiellers_on_symmetric_data():
     a, b = 2 + symmetric(0, 30), 1 + 0.4 * symmetric(1, 30)
 
     def excess(r):
-        return abs(stats.ttest_1samp(a - r * b, 0).statistic) - stats.t.ppf(0.995, 29 / 4)
+        return abs(stats.ttest_1samp(a - r * b, 0).statistic) - stats.t.ppf(0.9975, 29 / 4)
 
     expected = optimize.brentq(excess, -10, 2), optimize.brentq(excess, 2, 50)
     assert Ratio(a, b, clusters=None).interval(0.01) == pytest.approx(expected)
@@ -113,7 +113,7 @@ def test_strata_take_their_own_differences_out_of_the_error():
     x = noise + 100 * strata
     jackknife = Statistic(lambda rows: x[rows].mean(), clusters=range(40), strata=strata)
     error = stats.sem(noise[:20]) / np.sqrt(2) * 38 / 39
-    assert jackknife.interval(0.01) == pytest.approx(stats.t.interval(0.99, 38 / 4, 50, error))
+    assert jackknife.interval(0.01) == pytest.approx(stats.t.interval(0.995, 38 / 4, 50, error))
 
 
 @pytest.mark.parametrize(("scale", "back"), [("log", np.exp), ("atanh", np.tanh)])

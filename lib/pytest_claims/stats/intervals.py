@@ -16,6 +16,9 @@ _MIN_VARYING = 6
 # A variance has 2n / (kurtosis - 1) degrees of freedom. A small sample cannot show that its tails
 # are light, so allow for the exponential distribution's kurtosis of 9, not the normal's 3.
 _FREEDOM_PER_CLUSTER = 2 / (9 - 1)
+# Lognormal data miss the long end nearly three times as often as planned, so each end gets a
+# quarter of alpha, not half.
+_ALPHA_PER_END = 1 / 4
 Ends = tuple[Any, Any]  # floats, or arrays over the leading axes
 
 
@@ -60,7 +63,7 @@ def skewed_t(
     with np.errstate(invalid="ignore"):  # constant values give 0/0, and an interval of no width
         freedom = np.minimum(np.nan_to_num(variance**2 / noise, nan=1), most_freedom)
         skew = np.nan_to_num(third / error**3)
-    quantile = stdtrit(freedom * _FREEDOM_PER_CLUSTER, 1 - alpha / 2)
+    quantile = stdtrit(freedom * _FREEDOM_PER_CLUSTER, 1 - alpha * _ALPHA_PER_END)
     return centre - error * _reach(quantile, -skew), centre + error * _reach(quantile, skew)
 
 
