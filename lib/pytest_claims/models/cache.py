@@ -96,9 +96,8 @@ class Cache:
 
 def content_key(*parts: Any) -> str:
     """A hash of plain data, arrays and dataclasses, and of the code that measures."""
-    digests: dict[
-        int, tuple[np.ndarray, str]
-    ] = {}  # holds each array, so that its id stays its own
+    # Each array is held here, so that its id stays its own.
+    digests: dict[int, tuple[np.ndarray, str]] = {}
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.dtype != object:

@@ -17,7 +17,6 @@ NODE_COST = 1000
 @dataclass(frozen=True)
 class Layout:
     nodes: Int[np.ndarray, "row query"]  # the last row is filled up with its last node
-    n_nodes: int
     keys: Int[np.ndarray, "row key"]  # the nodes whose keys and values each row sees
     # For each node, the columns of `keys` that hold itself, its parent and so on. Past the root
     # they hold the node itself again.
@@ -41,7 +40,7 @@ def lay_out(tree: Tree, nodes: list[int], one_row: bool = False) -> Layout:
     rows, found = np.nonzero(needed)
     keys[rows, columns[rows, found]] = found
     ancestry = columns[np.arange(len(order))[:, None, None], local[order]]
-    return Layout(np.asarray(nodes)[order], len(nodes), used[keys], ancestry)
+    return Layout(np.asarray(nodes)[order], used[keys], ancestry)
 
 
 def _ancestors(tree: Tree, nodes: list[int]) -> Int[np.ndarray, "node distance"]:
