@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: claims reference test lint sabotage benchmark
+.PHONY: claims reference test lint sabotage architectures benchmark
 
 claims: $(INSTALLED)
 	$(BIN)/pytest claims/ $(ARGS)
@@ -21,6 +21,9 @@ lint: $(INSTALLED)
 
 sabotage: $(INSTALLED)
 	$(BIN)/python tests/sabotage.py
+
+architectures: $(INSTALLED)
+	$(BIN)/python tests/architectures.py
 
 benchmark: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
