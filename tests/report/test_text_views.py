@@ -150,6 +150,19 @@ def test_agreement_with_the_source(upheld, verdict, start):
     assert cell.agreement.split()[:2] == start.split()
 
 
+@pytest.mark.parametrize(
+    ("estimate", "interval", "words"),
+    [
+        (0, (-4e-12, 0.05), "0 [0, 0.05]"),
+        (0, (-4e-12, 4e-12), "0 [-4e-12, 4e-12]"),
+        (0.02, (4e-12, 0.05), "0.02 [4e-12, 0.05]"),
+        (0, (-1, None), "0 [-1, ∞]"),
+    ],
+)
+def test_only_search_noise_around_an_estimate_of_0_is_hidden(estimate, interval, words):
+    assert only_cell(result(estimate=estimate, interval=interval)).estimate == words
+
+
 def test_the_sentence_for_a_paper():
     assert summary.citation(only_cell(result(), result(twin=True, verdict=VACUOUS))) == (
         "The claim “The effect is real” on openai-community/gpt2 survived (estimate 1.5, "
