@@ -37,7 +37,9 @@ def test_a_direction_in_a_chat_model(follow_guide):
 
 
 def test_one_head(follow_guide):
-    assert follow_guide("one-head").verdicts() == {"head_8_6_matters": "survived"}
+    result = follow_guide("one-head").results()["head_8_6_matters"]
+    assert (result.verdict, result.clusters_needed > 24) == ("inconclusive", True)
+    assert [result.estimate, *result.interval] == pytest.approx([0.7, 0.2, 1.3], abs=0.05)
 
 
 def test_two_checkpoints(follow_guide):
