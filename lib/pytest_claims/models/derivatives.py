@@ -194,7 +194,7 @@ class _Carried:
         self._scaled: Any = 0  # g / scale, summed over the steps: [reader, sequence, position, ·]
         self._radial: list[tuple[Tensor, Tensor]] = []  # for each step: u, and its factor
         self._norm: Any = parts.norm(inlet.hook.layer, inlet.norm) if inlet.norm else None
-        self._matrix = parts.into_heads(inlet.hook.layer, inlet.matrix) if inlet.matrix else None
+        self._matrix: Any = inlet.matrix and parts.into_heads(inlet.hook.layer, inlet.matrix)
 
     def add(self, step: Backward, normed: dict[Channel, Any]) -> None:
         gradient, norm = step.gradients[Channel(self._inlet.hook)], self._norm
@@ -206,7 +206,7 @@ class _Carried:
             scale = norm.scale(step.values[stream])
             normed[stream] = norm.centre(step.values[stream]) / scale, scale
         unit, scale = normed[stream]
-        if self._matrix is None:
+        if self._inlet.matrix is None:
             scaled, image = norm.centre(gradient * norm.gain)[None] / scale, unit
         else:
             by_head = (len(self._matrix), -1)

@@ -1,6 +1,6 @@
 """The pieces of a model that operations and readouts apply by themselves, during one job."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -19,22 +19,18 @@ class Parts:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         self.checked_in_this_job: set[int] = set()
-        self.into_heads = cache(lambda layer, name: matrices.into_heads(weights, layer, name))
-        self.norm = cache(self._norm)
-        self.head_constants = cache(self._head_constants)
+        self.into_heads = cache(partial(matrices.into_heads, weights))
+        self.norm = cache(partial(_norm, weights))
+        self._constants: dict[tuple[int, str], torch.Tensor] = {}
         self._head = weights.bridge.unembed.original_component
 
-    def _norm(self, layer: int | None, name: str = "ln_final") -> Any:
-        held = next(matrices.norm_module(self.weights, layer, name).parameters(), None)
-        device = self.weights.device if held is None else held.device
-        read = matrices.read_norm(self.weights, layer, name)
-        vectors = {key: torch.tensor(read[key], device=device) for key in ("gain", "bias")}
-        return matrices.as_norm(read | vectors)
-
-    def _head_constants(self, layer: int, name: str) -> Float[torch.Tensor, "head d_head"]:
+    def head_constants(self, layer: int, name: str) -> Float[torch.Tensor, "head d_head"]:
         """What q, k or v is where the normalised stream is zero."""
-        from_norm = self.norm(layer, "ln1").bias @ self.into_heads(layer, name).float()
-        return from_norm + matrices.head_bias(self.weights, layer, name).detach()
+        if (layer, name) not in self._constants:
+            from_norm = self.norm(layer, "ln1").bias @ self.into_heads(layer, name).float()
+            bias = matrices.head_bias(self.weights, layer, name).detach()
+            self._constants[layer, name] = from_norm + bias
+        return self._constants[layer, name]
 
     def out_of_heads(self, layer: int) -> Float[torch.Tensor, "head d_head d_model"]:
         return matrices.out_of_heads(self.weights, layer).float()
@@ -82,3 +78,11 @@ class Parts:
         with weights.hook_points[FINAL].register_forward_hook(lambda *_: given):
             token = torch.zeros(1, 1, dtype=torch.long, device=weights.device)
             return weights.bridge.original_model(token, use_cache=False).logits[0].float()
+
+
+def _norm(weights: Weights, layer: int | None, name: str = "ln_final") -> Any:
+    held = next(matrices.norm_module(weights, layer, name).parameters(), None)
+    device = weights.device if held is None else held.device
+    read = matrices.read_norm(weights, layer, name)
+    vectors = {key: torch.tensor(read[key], device=device) for key in ("gain", "bias")}
+    return matrices.as_norm(read | vectors)

@@ -35,10 +35,11 @@ class Recorder:
         for name, reading in job.readings.items():
             channel = reading.place.channel
             self.readings[channel.hook].setdefault(channel.view, {})[name] = reading
-        self._job, self._parts, self._unedited = job, parts, unedited
+        self._job, self._parts = job, parts
         self._shape = (len(job.variants), len(job.questions), job.n_reads)
         self._longest = job.longest
-        self._compared = cache(self._compare)
+        # Not of a method: that cycle would keep the arrays until Python next looks for garbage.
+        self._compared = cache(partial(_compared, parts, unedited))
 
     def reads(self, state: PassState, cells: list[Cell]) -> Reads:
         """`cells` are in the order of their rows."""
@@ -84,13 +85,6 @@ class Recorder:
         step = ceil(count / ceil(count / most))
         return [reads.where(slice(start, start + step)) for start in range(0, count, step)]
 
-    def _compare(self, reading: Reading, prepare: Callable[[torch.Tensor], Any]) -> Any:
-        channel, nothing = reading.place.channel, np.empty(0)
-        rows = self._unedited[channel.hook]
-        tokens = TokenRows(PassState(self._parts), torch.arange(len(rows)), nothing, nothing)
-        values = channel.view.read(rows, tokens) if channel.view else rows
-        return prepare(columns_of(values, reading.place.columns))
-
     def _keep(self, name: str, reading: Reading, reads: Reads, result: Any, where: str) -> None:
         named = {f"{name}.{n}": v for n, v in result.items()} if type(result) is dict else None
         defined = reading.readout.defined(reads)
@@ -109,3 +103,16 @@ class Recorder:
             if key not in self.arrays:
                 self.arrays[key] = padded((*self._shape, *array.shape[1:]), array.dtype)
             self.arrays[key][kept.variants, kept.prompts, kept.orders] = array
+
+
+def _compared(
+    parts: Parts,
+    unedited: dict[Hook, torch.Tensor],
+    reading: Reading,
+    prepare: Callable[[torch.Tensor], Any],
+) -> Any:
+    channel, nothing = reading.place.channel, np.empty(0)
+    rows = unedited[channel.hook]
+    tokens = TokenRows(PassState(parts), torch.arange(len(rows)), nothing, nothing)
+    values = channel.view.read(rows, tokens) if channel.view else rows
+    return prepare(columns_of(values, reading.place.columns))
