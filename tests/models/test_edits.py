@@ -18,6 +18,7 @@ from pytest_claims.models import (
     Span,
     Steer,
 )
+from pytest_claims.models.engines.packed.passes import Passes
 from pytest_claims.models.jobs import blocks
 from pytest_claims.models.testing import save_tiny_model
 from pytest_claims.prompts import Prompts
@@ -86,6 +87,20 @@ def test_blocks_keep_each_prompts_own_edit(tiny, monkeypatch):
     monkeypatch.setattr(blocks, "MAX_BLOCK_PROMPTS", 1)
     split = tiny.logit_diffs(PROMPTS, "es", ["x", "yz", "abc"], variants=variants)
     assert_allclose(split, whole, atol=1e-4)
+
+
+def test_prompts_that_are_given_one_edit_still_share_their_prefix(tiny, monkeypatch):
+    prompts = [f"a prefix that all have: {end}" for end in "abcdef"]
+    first, second = Ablate(Mlp(0), to="mean"), Patch(Head(0, 1), prompts[::-1], at="last")
+    apart = tiny.residuals(prompts, variants=[[first], [second]])
+    sizes, run = [], Passes.run
+    monkeypatch.setattr(Passes, "run", lambda s, n, **k: (sizes.append(len(n)), run(s, n, **k)))
+
+    mixed = tiny.residuals(prompts, variants=[[PerPrompt([first, second] * 3)]])[0]
+
+    assert_allclose(mixed[::2], apart[0, ::2], atol=1e-5)
+    assert_allclose(mixed[1::2], apart[1, 1::2], atol=1e-5)
+    assert sizes[-1] == 2 * (len(tiny.tokens(prompts)[0]) - 1) + len(prompts)
 
 
 def test_long_answers_differ_by_their_log_probabilities(tiny):

@@ -77,11 +77,9 @@ def random_controls(
 ) -> PerPrompt:
     """An edit that ablates `random_like(sites)`, drawn once for each cluster."""
     values = _values(model, to, source)
-    edits = {
-        cluster: Ablate(random_like(model, sites, rng), values, at, source)
-        for cluster in dict.fromkeys(clusters)
-    }
-    return PerPrompt([edits[cluster] for cluster in clusters])
+    drawn = {cluster: tuple(random_like(model, sites, rng)) for cluster in dict.fromkeys(clusters)}
+    edits = {frozenset(own): Ablate(list(own), values, at, source) for own in drawn.values()}
+    return PerPrompt([edits[frozenset(drawn[cluster])] for cluster in clusters])
 
 
 def knock_out(

@@ -1,5 +1,6 @@
 """What every edit is."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -41,13 +42,21 @@ class PerPrompt(Edit):
             raise ClaimsError(
                 f"PerPrompt has {len(self.edits)} entries for {len(scope.all_prompts)} prompts."
             )
-        scopes = scope.once("each", lambda: [scope.on({n: p}) for n, p in scope.prompts.items()])
-        for prompt, own in zip(scope.prompts.values(), scopes, strict=True):
-            listed = self.edits[prompt.index]
-            for edit in listed if isinstance(listed, Sequence) else [listed]:
-                if not isinstance(edit, Edit):
-                    raise ClaimsError(f"PerPrompt holds {edit!r}, which is not an edit.")
-                yield edit, own
+        # Prompts with the same edits get the same writes, and so still share their prefixes.
+        groups: dict[tuple[Edit, ...], list[int]] = defaultdict(list)
+        for place, prompt in scope.prompts.items():
+            groups[_listed(self.edits[prompt.index])].append(place)
+        for edits, places in groups.items():
+            own = scope.part(tuple(places))
+            yield from ((edit, own) for edit in edits)
+
+
+def _listed(entry: Edit | Sequence[Edit]) -> tuple[Edit, ...]:
+    edits = tuple(entry) if isinstance(entry, Sequence) else (entry,)
+    for edit in edits:
+        if not isinstance(edit, Edit):
+            raise ClaimsError(f"PerPrompt holds {edit!r}, which is not an edit.")
+    return edits
 
 
 def indices(scope: Scope) -> list[int]:

@@ -77,9 +77,10 @@ class Forward:
                 continue
             # Equal marks make equal tokens, so a mark names only what its values depend on.
             named = {at: order for order, at in enumerate(write.positions.by_prompt[prompt])}
-            mark = Mark(index, prompt * by_prompt, 0)
+            row = write.positions.rows[prompt] * by_prompt
+            mark = Mark(index, row, 0)
             for position, order in named.items():
-                mark = Mark(index, prompt * by_prompt, order * by_position)
+                mark = Mark(index, row, order * by_position)
                 marks[position] += (mark,)
             if write.onward:
                 onward += (mark,)

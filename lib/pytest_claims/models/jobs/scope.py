@@ -22,6 +22,9 @@ class Scope:
     def on(self, prompts: dict[int, Encoded]) -> Self:
         return replace(self, prompts=prompts, _for_these_prompts={})
 
+    def part(self, places: tuple[int, ...]) -> Self:
+        return self.once(("part", places), lambda: self.on({n: self.prompts[n] for n in places}))
+
     def positions(self, at: At) -> Positions:
         def look_up() -> Positions:
             count = len(self.all_prompts)

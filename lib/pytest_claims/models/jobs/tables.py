@@ -26,6 +26,11 @@ ZERO = Table(np.zeros((1, 1, 1), np.float32))
 class Positions:
     by_prompt: dict[int, Sequence[int]]  # by the prompt's place in the job
 
+    @cached_property
+    def rows(self) -> dict[int, int]:
+        """Each prompt's row in the tables of an edit at these positions."""
+        return {place: row for row, place in enumerate(self.by_prompt)}
+
     def cache_key(self) -> str:
         return self._digest
 
