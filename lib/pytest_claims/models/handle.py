@@ -134,7 +134,7 @@ class ModelHandle:
         return list(graph.edges(self._architecture))
 
     def tokens(self, prompts: PromptsLike) -> list[list[int]]:
-        return [prompt.ids for prompt in self._measurer.encoder.prompts(prompts)]
+        return [[*prompt.ids] for prompt in self._measurer.encoder.prompts(prompts)]
 
     def answer_tokens(self, prompts: PromptsLike, answers: Any = None) -> list[list[int]]:
         return self._measurer.encoder.answers(prompts, scoring.answers_of(prompts, answers))

@@ -1,5 +1,6 @@
 """Prompts and answers as token ids, and the positions that `at` names in them."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from functools import lru_cache
 from numbers import Integral
 from operator import itemgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -26,7 +28,7 @@ from pytest_claims.prompts.rows import Spans
 from pytest_claims.prompts.seams import Column, joined
 from pytest_claims.prompts.sets import DrawnTokens
 
-_TEXTS_KEPT = 16384
+_TEXTS_KEPT = 65536
 _REQUEST = "Write some text."
 _ANCHORS = ("\n", ".", "1", "=")  # one of them seldom makes a token with what follows it
 
@@ -61,6 +63,10 @@ class Encoded:
         return f"Prompt {self.index} ({shown if len(shown) < 60 else shown[:57] + '...'})"
 
 
+# Each call on the same prompts needs their tokens, if only to find its entry in the cache.
+_encoded: WeakKeyDictionary[Prompts, tuple[Any, list[Encoded]]] = WeakKeyDictionary()
+
+
 @dataclass(frozen=True)
 class Encoder:
     checkpoint: ModelSource
@@ -77,6 +83,14 @@ class Encoder:
 
     def prompts(self, prompts: PromptsLike, *, beside_chat: Chat = False) -> list[Encoded]:
         """A plain list that is set `beside_chat` prompts goes into the template as they do."""
+        if not isinstance(prompts, Prompts):
+            return self._prompts(prompts, beside_chat)
+        settings = self._vocabulary, self.checkpoint.architecture.context, self.bos, self.replies
+        if prompts not in _encoded or _encoded[prompts][0] != settings:
+            _encoded[prompts] = settings, self._prompts(prompts, beside_chat)
+        return [*_encoded[prompts][1]]
+
+    def _prompts(self, prompts: PromptsLike, beside_chat: Chat) -> list[Encoded]:
         listed = [prompts] if is_messages(prompts) else getattr(prompts, "texts", prompts)
         texts = _as_texts(listed, "prompts")
         spans = getattr(prompts, "spans", None) or [{}] * len(texts)
@@ -110,7 +124,7 @@ class Encoder:
 
     def continuation(self, ids: list[int]) -> str:
         """SentencePiece drops the leading space of a text, so decode after a letter."""
-        letter = self._tokenize("a")[0]
+        letter = self._tokenize("a")
         return self.decode([*letter, *ids]).removeprefix(self.decode(letter))
 
     def check_room(self, prompt: Encoded, added: int) -> None:
@@ -130,7 +144,7 @@ class Encoder:
             typed, places = self._typed(said, spans, chat, index)
             is_bare &= not self.replies
             whole = typed.rstrip(" ")
-            ids, offsets = self._tokenize(whole)
+            ids, offsets = self._with_offsets(whole) if spans else (self._tokenize(whole), [])
             if not ids:
                 raise ClaimsError(f"Prompt {index} is empty once it is in the chat template.")
             slots = {name: _covering(offsets, *places.get(name, (0, 0))) for name in spans}
@@ -181,20 +195,23 @@ class Encoder:
 
     def _after(self, before: str, text: str) -> list[int] | None:
         """The tokens of a text that follows another; None if a token spans the two."""
-        first, both = self._tokenize(before)[0], self._tokenize(before + text)[0]
+        first, both = self._tokenize(before), self._tokenize(before + text)
         return both[len(first) :] if both[: len(first)] == first else None
 
     def _on_its_own(self, text: str) -> list[int]:
         """Without the space that SentencePiece puts at the start of any text."""
-        options = [self._tokenize(text)[0], *(self._after(anchor, text) for anchor in _ANCHORS)]
+        options = [self._tokenize(text), *(self._after(anchor, text) for anchor in _ANCHORS)]
         found = [ids for ids in options if ids]
         return next(
             (ids for ids in found if self.continuation(ids) == text), found[-1] if found else []
         )
 
-    def _tokenize(self, text: str) -> tuple[list[int], Offsets]:
-        ids, offsets = _tokenized(self._vocabulary, text)
-        return list(ids), offsets
+    def _tokenize(self, text: str) -> list[int]:
+        return _tokenized(self._vocabulary, text).tolist()
+
+    def _with_offsets(self, text: str) -> tuple[list[int], Offsets]:
+        encoding = self._vocabulary.backend.encode(text, add_special_tokens=False)
+        return encoding.ids, encoding.offsets
 
     def checked_ids(self, ids: Sequence[int], owner: str) -> list[int]:
         size = self.checkpoint.architecture.d_vocab
@@ -216,10 +233,8 @@ class Encoder:
 
 
 @lru_cache(_TEXTS_KEPT)
-def _tokenized(vocabulary: Vocabulary, text: str) -> tuple[tuple[int, ...], Offsets]:
-    """Each call on the same prompts needs their tokens, if only to find its entry in the cache."""
-    encoding = vocabulary.backend.encode(text, add_special_tokens=False)
-    return tuple(encoding.ids), encoding.offsets
+def _tokenized(vocabulary: Vocabulary, text: str) -> array[int]:
+    return array("I", vocabulary.backend.encode(text, add_special_tokens=False).ids)
 
 
 def positions_in(prompt: Encoded, at: At, n_prompts: int) -> Sequence[int]:
