@@ -30,10 +30,6 @@ LIBRARIES = (
     "scikit-learn",
 )
 
-# Claims read the same large entries again and again, such as the unembedding.
-_SMALLEST_HELD, _BYTES_HELD = 2e6, 300e6
-_recent: dict[tuple[Path, str], bytes] = {}
-
 
 class Cache:
     def __init__(self, folder: Path) -> None:
@@ -47,15 +43,10 @@ class Cache:
             ) from None
 
     def get(self, key: str) -> Arrays | None:
-        payload = _recent.pop((self.folder, key), None) or self._disk.get(key)
-        if payload and _SMALLEST_HELD <= len(payload) <= _BYTES_HELD:
-            _recent[self.folder, key] = payload
-            while sum(map(len, _recent.values())) > _BYTES_HELD:
-                del _recent[next(iter(_recent))]
+        payload = self._disk.get(key)
         return None if payload is None else load(payload)
 
     def put(self, key: str, arrays: Arrays) -> None:
-        _recent.pop((self.folder, key), None)
         payload = save({name: np.asarray(array, order="C") for name, array in arrays.items()})
         try:
             self._disk.put(key, payload)

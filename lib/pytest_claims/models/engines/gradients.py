@@ -31,6 +31,7 @@ class GradientEngine(Engine):
     def _run(self, forward: Forward, progress: Done) -> None:
         plan, strands, done = forward.job.differentiating, strands_of(forward), 0
         assert plan
+        self.weights.drop_store()  # autograd needs its memory
         held = _HELD_BY_A_BLOCK * self.weights.architecture.n_layers
         most = forward.pass_tokens(max(held, plan.derivative.streams_held(plan.steps)))
         for batch in batches(forward, strands, most):

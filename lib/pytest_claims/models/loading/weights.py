@@ -62,6 +62,9 @@ class Weights:
             self._store = Store(capacity)
         return self._store
 
+    def drop_store(self) -> None:
+        self._store = Store(0)
+
     def lend(self, bos: bool) -> Any:
         if self._guard is None:
             from transformer_lens.model_bridge.sources._bridge_builder import configure_tokenizer
