@@ -40,17 +40,20 @@ def terminal_lines(run: Run, width: int = 120, height: int | None = None) -> lis
     full, short = summary.headline(whole), f"{summary.tally(whole.rows)}."
     # The counts give way before any hypothesis does, and the sources with a headline go last.
     chapters.sort(key=lambda chapter: not chapter.has_headline)
-    ways = [(full, True), (short, True), (short, False)] if answers else [(full, True)]
-    for counts, with_others in ways:
+    headlined = [chapter for chapter in chapters if chapter.has_headline]
+    layouts = [
+        (full, True, chapters),
+        (short, True, chapters),
+        (short, False, chapters),
+        (short, False, headlined),
+        ("", False, headlined),
+    ]
+    for counts, with_others, whole_chapters in layouts if answers else layouts[:1]:
         ending = _wrapped([counts, faults, summary.incomplete(whole), _MORE], width)
-        answers, room = _answers(chapters, width, with_others), max(height - len(ending), 2)
-        if len(answers) <= room:
+        room, is_cut = max(height - len(ending), 2), len(whole_chapters) < len(chapters)
+        if len(_answers(whole_chapters, width, with_others)) + is_cut <= room:
             break
-    else:
-        headlined = [chapter for chapter in chapters if chapter.has_headline]
-        if headlined and len(_answers(headlined, width, with_others=False)) >= room:
-            ending = _wrapped([faults, summary.incomplete(whole), _MORE], width)
-            room = max(height - len(ending), 2)
+    answers = _answers(chapters, width, with_others)
     if len(answers) > room:
         answers[room - 1 :] = [f"… and {count(len(answers) - room + 1, 'more line')}"]
     return answers + ending
