@@ -207,7 +207,7 @@ def _read(weights: Weights, sites: Sequence[Site], edits: Iterable[Edit] = ()) -
 def _run(
     weights: Weights, readouts: list[Readout], edits: Iterable[Edit] = (), chosen: Any = None
 ) -> list[np.ndarray]:
-    probe, prompt = weights.probe, Encoded(0, weights.probe, {}, None)
+    probe, prompt = weights.probe, Encoded(0, weights.probe, None)
     scope = Scope(weights.architecture, [prompt], None, {0: prompt})  # type: ignore[arg-type]
     job = Job(
         [Question(len(probe), [Path(probe, range(len(probe)))], chosen)],

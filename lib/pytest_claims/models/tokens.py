@@ -2,9 +2,9 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from numbers import Integral
 from operator import itemgetter
 from typing import Any
@@ -52,11 +52,15 @@ class Encoded:
 
     index: int  # among the prompts that it came with
     ids: list[int]
-    slots: dict[str, range]
     text: str | None  # with any chat template, and without `spaces`
+    find_slots: Callable[[], dict[str, range]] = dict  # put off, since few calls name a slot
     spaces: str = ""  # those that it ended in. They belong to the next token
     chat: Chat = False
     is_prefilled: bool = False  # it ends inside the assistant's message
+
+    @cached_property
+    def slots(self) -> dict[str, range]:
+        return self.find_slots()
 
     def __str__(self) -> str:
         shown = repr(self.ids if self.text is None else self.text)
@@ -144,18 +148,19 @@ class Encoder:
             typed, places = self._typed(said, spans, chat, index)
             is_bare &= not self.replies
             whole = typed.rstrip(" ")
-            ids, offsets = self._with_offsets(whole) if spans else (self._tokenize(whole), [])
-            if not ids:
+            if not (ids := self._tokenize(whole)):
                 raise ClaimsError(f"Prompt {index} is empty once it is in the chat template.")
-            slots = {name: _covering(offsets, *places.get(name, (0, 0))) for name in spans}
+            find = partial(
+                _slots_of, self._vocabulary, whole, dict.fromkeys(spans, (0, 0)) | places
+            )
             is_prefilled = format_of(chat).continues(said)
-            prompt = Encoded(index, ids, slots, whole, typed[len(whole) :], chat, is_prefilled)
+            prompt = Encoded(index, ids, whole, find, typed[len(whole) :], chat, is_prefilled)
         else:
             slots = {name: range(*span) for name, span in spans.items()}
-            prompt = Encoded(index, self.checked_ids(text, f"Prompt {index}"), slots, None)
+            prompt = Encoded(index, self.checked_ids(text, f"Prompt {index}"), None, slots.copy)
         if (self.bos or (is_bare and self.starts_with_bos)) and prompt.ids[0] != self._bos_id():
-            slots = {name: range(span.start + 1, span.stop + 1) for name, span in slots.items()}
-            prompt = replace(prompt, ids=[self._bos_id(), *prompt.ids], slots=slots)
+            later = partial(_one_later, prompt.find_slots)
+            prompt = replace(prompt, ids=[self._bos_id(), *prompt.ids], find_slots=later)
         self.check_room(prompt, 0)
         return prompt
 
@@ -209,10 +214,6 @@ class Encoder:
     def _tokenize(self, text: str) -> list[int]:
         return _tokenized(self._vocabulary, text).tolist()
 
-    def _with_offsets(self, text: str) -> tuple[list[int], Offsets]:
-        encoding = self._vocabulary.backend.encode(text, add_special_tokens=False)
-        return encoding.ids, encoding.offsets
-
     def checked_ids(self, ids: Sequence[int], owner: str) -> list[int]:
         size = self.checkpoint.architecture.d_vocab
         if all(type(token) is int and 0 <= token < size for token in ids):
@@ -235,6 +236,15 @@ class Encoder:
 @lru_cache(_TEXTS_KEPT)
 def _tokenized(vocabulary: Vocabulary, text: str) -> array[int]:
     return array("I", vocabulary.backend.encode(text, add_special_tokens=False).ids)
+
+
+def _slots_of(vocabulary: Vocabulary, text: str, spans: Spans) -> dict[str, range]:
+    offsets = vocabulary.backend.encode(text, add_special_tokens=False).offsets
+    return {name: _covering(offsets, *span) for name, span in spans.items()}
+
+
+def _one_later(find_slots: Callable[[], dict[str, range]]) -> dict[str, range]:
+    return {name: range(span.start + 1, span.stop + 1) for name, span in find_slots().items()}
 
 
 def positions_in(prompt: Encoded, at: At, n_prompts: int) -> Sequence[int]:

@@ -155,7 +155,13 @@ def _clusters_needed(evidence: Sampled, expect: Bound, alpha: float) -> int | No
         growth = count / evidence.clusters
         return decide(evidence, expect, alpha, growth).verdict != Verdict.INCONCLUSIVE
 
-    counts = range(evidence.clusters + 1, evidence.clusters * _MOST_GROWTH + 1)
+    counts = _round_counts(evidence.clusters + 1, evidence.clusters * _MOST_GROWTH)
     if evidence.clusters < 2 or not decides(counts[-1]):
         return None
     return counts[bisect_left(counts, True, key=decides)]
+
+
+def _round_counts(least: int, most: int) -> list[int]:
+    """Each try costs an interval, so past 200 they have two digits. A forecast is no finer."""
+    rounded = (first * 10**zeros for zeros in range(1, len(str(most))) for first in range(10, 100))
+    return sorted({count for count in (*range(200), *rounded, most) if least <= count <= most})
