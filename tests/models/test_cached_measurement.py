@@ -115,6 +115,14 @@ def test_each_model_and_argument_has_an_entry(model, imported, capsys):
     assert capsys.readouterr().out.count("ran") == len(arguments) + 1
 
 
+def test_a_second_model_is_known_by_its_weights(model, imported, capsys):
+    measure = imported(one_file("arguments[0].residuals(['a']).sum()")).measure
+    others = [model, model.untrained(0), model.untrained(1)]
+    expected = [other.residuals(["a"]).sum() for other in others]
+    assert [measure(model, other)[0] for other in others * 2] == expected * 2
+    assert capsys.readouterr().out.count("ran") == len(set(expected)) == 3
+
+
 def test_equal_prompts_with_other_others_are_another_argument(model, imported):
     measure = imported(one_file("len(arguments[0].others(1).texts[0])")).measure
     drawn = Prompts(["x" * length for length in range(1, 60)]).draw(5, seed=0, draft=False)

@@ -1,8 +1,10 @@
 """The `claim` fixture: what a claim's body talks to."""
 
+import ast
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from types import CodeType
 from typing import Any, NoReturn
 
@@ -160,7 +162,7 @@ class Trial:
             return False
         entry = pytest.ExceptionInfo.from_exception(error).traceback[-1]
         source, line = entry.frame.code.fullsource, entry.lineno
-        start, end = _statement_at(source, line) if source else (line, line + 1)
+        start, end = _statement_at(str(source), line) if source else (line, line + 1)
         consulted = self._held.consulted
         return any(code is entry.frame.code.raw and start < at <= end for code, at in consulted)
 
@@ -169,11 +171,14 @@ class Trial:
         raise ClaimsError(message) from None
 
 
-_STATEMENTS: dict[tuple[str, int], tuple[int, int]] = {}
+def _statement_at(source: str, line: int) -> tuple[int, int]:
+    """The lines of the innermost statement there, counted from 0, and without the end."""
+    around = [(start, end) for start, end in _statements(source) if start <= line < end]
+    return min(around, key=lambda span: span[1] - span[0], default=(line, line + 1))
 
 
-def _statement_at(source: Any, line: int) -> tuple[int, int]:
-    """To find it, pytest parses the whole file, and each case of a claim ends on the same one."""
-    if (key := (str(source), line)) not in _STATEMENTS:
-        _STATEMENTS[key] = source.getstatementrange(line)
-    return _STATEMENTS[key]
+@cache
+def _statements(source: str) -> list[tuple[int, int]]:
+    """Pytest can find them too, but parses the whole file for each."""
+    nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.stmt))
+    return [(node.lineno - 1, node.end_lineno or node.lineno) for node in nodes]
