@@ -137,3 +137,13 @@ def test_both_sides_of_a_contrast_go_into_the_template(model):
     expected = contrast_vectors(model, prompts, Prompts(others, chat=True))
     for other in (prompts["other"], others):
         assert_allclose(contrast_vectors(model, prompts, other), expected)
+
+
+def test_a_set_that_is_used_again_keeps_its_tokens_and_follows_the_model(tiny, tiny_folder):
+    prompts = Prompts(["a red fish"], columns={"colour": ["red"]}, slots="colour")
+    [ids], [[at]] = tiny.tokens(["a red fish"]), tiny.positions(prompts, "colour")
+    tiny.tokens(prompts)[0].clear()
+    with_bos = Model.load(tiny_folder("gpt2"), bos=True)
+
+    assert tiny.tokens(prompts) == [ids] == [with_bos.tokens(prompts)[0][1:]]
+    assert with_bos.positions(prompts, "colour") == [[at + 1]]

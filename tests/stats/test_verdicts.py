@@ -124,6 +124,12 @@ def test_planning_and_judging_agree_on_the_size_that_perfect_data_need(bound, ne
         check_decidable(expect, 0.01, needed - 1, ["claim", "holds", "Rate"])
 
 
+def test_a_large_forecast_is_rounded_up_to_two_digits():
+    assert judge(Rate([True] * 20, **ROWS), Above(0.99)).clusters_needed == 530
+    assert judge(Rate([True] * 520, **ROWS), Above(0.99)).verdict == "inconclusive"
+    assert judge(Rate([True] * 530, **ROWS), Above(0.99)).verdict == "survived"
+
+
 def test_clusters_needed_is_where_more_of_the_same_data_decide():
     expect = Above(A.mean() - 0.05)
     copies = judge(Mean(A, **ROWS), expect).clusters_needed / 40
