@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from pytest_claims.models import Ablate, CutAttention, Head, Mlp, Patch, PerPrompt, Resid
+from pytest_claims.models.loading import slot
 
 PROMPTS, OTHERS = ["one fish", "two fish"], ["red fish", "old fish"]
 RIGHT, WRONG = [[3], [4]], [[5], [6]]
@@ -49,3 +50,15 @@ def test_an_array_in_a_cycle_is_found():
         cycle.append(cycle)
 
     assert arrays_left_in_cycles(leak) == [(3,)]
+
+
+def test_memory_goes_back_after_a_job_that_grew_the_process_and_after_no_other(tiny, monkeypatch):
+    tiny.residuals(PROMPTS)
+    resident, returned = [10**9], []
+    monkeypatch.setattr(slot, "_resident_bytes", lambda: resident[0])
+    monkeypatch.setattr(slot, "_return_freed_memory", lambda: returned.append(resident[0]))
+    monkeypatch.setattr(slot.SLOT, "_resident_when_tidied", resident[0])
+    for growth in (slot.GROWTH_BYTES, 1, slot.GROWTH_BYTES):
+        resident[0] += growth
+        tiny.residuals(PROMPTS)
+    assert returned == [10**9 + slot.GROWTH_BYTES + 1]

@@ -181,7 +181,9 @@ class Measurer:
         from pytest_claims.models.engines.choice import engine_for
 
         engine = engine_for(job, self.weights())
-        return engine.run(job, lambda more: self._report("measuring", done + more, total))
+        arrays = engine.run(job, lambda more: self._report("measuring", done + more, total))
+        SLOT.tidy_if_grown()
+        return arrays
 
     def _report(self, doing: str, done: int, total: int) -> None:
         if self.progress:

@@ -5,6 +5,7 @@ import gc
 import platform
 from typing import TYPE_CHECKING
 
+lazy import psutil
 lazy import torch
 
 from pytest_claims.errors import ClaimsError
@@ -13,10 +14,13 @@ from pytest_claims.models.loading.identity import WeightsId
 if TYPE_CHECKING:
     from pytest_claims.models.loading.weights import Weights
 
+GROWTH_BYTES = 320 * 2**20
+
 
 class Slot:
     def __init__(self) -> None:
         self._weights: Weights | None = None
+        self._resident_when_tidied = 0
 
     def holds(self, weights_id: WeightsId) -> bool:
         return self._weights is not None and self._weights.loaded_key == weights_id.loaded_key
@@ -44,6 +48,12 @@ class Slot:
         """Between pieces of work. A process that has measured nothing has little to give back."""
         if self._weights is not None:
             _return_freed_memory()
+            self._resident_when_tidied = _resident_bytes()
+
+    def tidy_if_grown(self) -> None:
+        """Like jobs reuse each other's memory, and would only have to fetch it again."""
+        if _resident_bytes() > self._resident_when_tidied + GROWTH_BYTES:
+            self.tidy()
 
     def check_untouched(self) -> None:
         if self._weights is not None and (change := self._weights.change_since_lent()):
@@ -55,6 +65,10 @@ class Slot:
                 "model, as `with model.bridge.hooks(...)` does around calls of the bridge itself. "
                 "Load your own copy to change weights."
             )
+
+
+def _resident_bytes() -> int:
+    return psutil.Process().memory_info().rss
 
 
 def _return_freed_memory() -> None:
