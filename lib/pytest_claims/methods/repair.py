@@ -73,9 +73,7 @@ def value_biases(model: Model, heads: Sequence[Head]) -> dict[Head, Float[np.nda
 def _self_repair(model: Model, tokens: list[list[int]], heads: list[list[Head]]) -> np.ndarray:
     distinct = list(dict.fromkeys(head for own in heads for head in own))
     last, norm, weights = Resid(model.n_layers - 1), model.final_norm, model.head_output_weights
-    prompts, unembedding = [ids[:-1] for ids in tokens], model.unembedding.T
-    rows = unembedding[np.array(tokens)[:, 1:]] - unembedding.mean(0, np.float64)
-    directions = norm.centre(rows * norm.gain)
+    prompts, directions = [ids[:-1] for ids in tokens], _next_token_directions(model, tokens)
 
     read, biases = (
         model.activations(prompts, [*distinct, last], "all"),
@@ -101,3 +99,12 @@ def _self_repair(model: Model, tokens: list[list[int]], heads: list[list[Head]])
     scales = np.stack([norm.scale(final.astype(np.float64))[..., 0] for final in finals], axis=1)
     frozen, actual = dots / scale[:, None] - logit[:, None], dots / scales - logit[:, None]
     return np.stack([own[:, :, 0], own[:, :, 1], frozen, actual, own[:, :, 2]])
+
+
+def _next_token_directions(
+    model: Model, tokens: list[list[int]]
+) -> Float[np.ndarray, "prompt position d_model"]:
+    """What reads each next token's logit, less the mean logit, from the scaled residual."""
+    unembedding, norm = model.unembedding.T, model.final_norm
+    rows = unembedding[np.array(tokens)[:, 1:]] - unembedding.mean(0, np.float64)
+    return norm.centre(rows * norm.gain)
