@@ -26,14 +26,14 @@ def jackknifed_gain(
 ) -> np.ndarray:
     """`[1 + wording]`: DTW cost's gain over shuffled layers, averaged over the tasks."""
     seed = int(rng.integers(2**32))
-    return _gains(*pair, prompts, unbiased, seed).mean(1)
+    return _gains(pair[0], deconfounded(pair[1], prompts), prompts, unbiased, seed).mean(1)
 
 
 @cached_measurement
-def _gains(model: Model, other: Model, prompts: Prompts, unbiased: bool, seed: int) -> np.ndarray:
+def _gains(model: Model, y: np.ndarray, prompts: Prompts, unbiased: bool, seed: int) -> np.ndarray:
     similarity = alignment.jackknife_cka(
         deconfounded(model, prompts),
-        deconfounded(other, prompts),
+        y,
         clusters=prompts.clusters,
         unbiased=unbiased,
         within=prompts["task"],
@@ -41,19 +41,14 @@ def _gains(model: Model, other: Model, prompts: Prompts, unbiased: bool, seed: i
     return alignment.dtw_gain(1 - similarity, rng=np.random.default_rng(seed), band=BAND)
 
 
-@cached_measurement
-def mean_cka(model: Model, other: Model, prompts: Prompts, unbiased: bool) -> np.ndarray:
-    """`[layer, the other's layer]`: CKA within a task, averaged over the tasks."""
-    x, y = deconfounded(model, prompts), deconfounded(other, prompts)
-    tasks = task_rows(prompts).values()
-    return np.mean([alignment.cka(x[rows], y[rows], unbiased) for rows in tasks], axis=0)
-
-
-@cached_measurement
-def task_by_task_costs(model: Model, other: Model, prompts: Prompts) -> np.ndarray:
+def task_by_task_costs(pair: Pair, prompts: Prompts) -> np.ndarray:
     """`[task in the first model, task in the second]`: the DTW cost of 1 − biased CKA."""
-    x, y = deconfounded(model, prompts), deconfounded(other, prompts)
-    tasks = task_rows(prompts).values()
+    return _costs(pair[0], deconfounded(pair[1], prompts), prompts)
+
+
+@cached_measurement
+def _costs(model: Model, y: np.ndarray, prompts: Prompts) -> np.ndarray:
+    x, tasks = deconfounded(model, prompts), task_rows(prompts).values()
     similarity = [[alignment.cka(x[i], y[j], unbiased=False) for j in tasks] for i in tasks]
     return alignment.dtw_cost(1 - np.array(similarity), band=BAND)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from claims.trunk_and_branch.alignment import BAND, Pair, mean_cka, task_rows
+from claims.trunk_and_branch.alignment import BAND, Pair, deconfounded, task_rows
 from claims.trunk_and_branch.geometry import covariates, jackknifed_f
 from claims.trunk_and_branch.probes import CHANCE, held_out_hits, surface_hits
 from claims.trunk_and_branch.tasks import residuals
@@ -121,7 +121,9 @@ def onsets(found: np.ndarray, layers: int) -> tuple[Curves, str]:
 
 
 def cka(pair: Pair, prompts: Prompts, *, unbiased: bool) -> tuple[HeatMap, str]:
-    similarity = mean_cka(*pair, prompts, unbiased)
+    x, y = (deconfounded(model, prompts) for model in pair)
+    by_task = [alignment.cka(x[rows], y[rows], unbiased) for rows in task_rows(prompts).values()]
+    similarity = np.mean(by_task, axis=0)
     figure = HeatMap(
         similarity,
         ylabel=f"layer of {pair[0].name}",

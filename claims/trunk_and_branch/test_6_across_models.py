@@ -62,7 +62,7 @@ def test_shape_is_conserved_strict(claim, model_pair, prompts, rng):
     **ON_OWN_ENDINGS,
 )
 def test_categories_match_across_models(claim, model_pair, prompts):
-    costs = task_by_task_costs(*model_pair, prompts)
+    costs = task_by_task_costs(model_pair, prompts)
     claim.figure(*figures.costs(model_pair, prompts, costs))
     assert claim.holds(matching_null(costs))
 
